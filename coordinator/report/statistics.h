@@ -1,4 +1,4 @@
-// Means, 95% intervals and tests from running sums: of scores from 0 to 100, and of rates. docs/results.md
+// Means, 95% intervals and tests from running sums: of scores from 0 to 100, and of rates. docs/statistics.md
 // gives the reasoning.
 #pragma once
 

@@ -1,4 +1,4 @@
-// The run folder: its files, its format and its lock. docs/results.md describes the format.
+// The run folder: its files, its format and its lock. docs/formats.md describes the format.
 #pragma once
 
 #include "coordinator/store/lock.h"
