@@ -130,6 +130,21 @@ typedef struct {
 typedef void Attention(Device *device, void *out, float *log_sums, const void *queries, const Heads *heads,
                        const Span *spans, int count);
 
+// The query rows that a block of the Hopper kernel holds, and the keys that it takes at a time. Users name
+// one as ROWSxKEYS.
+typedef struct {
+    int rows, keys;
+} AttentionTile;
+
+enum { MOST_ATTENTION_TILES = 4 };
+
+typedef struct {
+    AttentionTile tile; // zeros for the default
+    // Rounds queries, keys, values and weights to e4m3 within each call, unscaled. It takes bfloat16 operands
+    // and prompts without totals.
+    bool fp8;
+} HopperOptions;
+
 struct Backend {
     const char *name;
     int chunk_tokens;   // the prompt tokens that a step should have
@@ -193,6 +208,12 @@ struct Backend {
     void (*rotate)(Device *device, void *queries, const float *projected, const float *rotations,
                    const Heads *heads, const Span *spans, int count, bool append);
     Attention *attention, *eager_attention;
+    // NULL but for CUDA. It takes what `attention` takes, and fails on any card but Hopper. Generated tokens
+    // keep the kernel of `attention`.
+    Attention *hopper_attention;
+    HopperOptions hopper; // a caller sets these in the copy of the table that it opens the device with
+    // The tiles that are compiled for a head size, the default first. Returns how many.
+    int (*hopper_tiles)(AttentionTile tiles[MOST_ATTENTION_TILES], int head_size, bool fp8);
     // Makes `out` the attention over the entries of both calls, for `count` vectors of `size`.
     void (*merge_attention)(Device *device, void *out, const float *log_sums, const void *other,
                             const float *other_log_sums, int count, int size);

@@ -26,6 +26,7 @@ typedef struct {
     void *code_scratch; // for quantised weights
     size_t code_scratch_bytes;
     cudaEvent_t started, stopped; // made by the first timing
+    void *encode_map;             // the driver's function, found by the first tensor map
     char failure[256];
 } Gpu;
 

@@ -26,7 +26,7 @@ typedef struct {
     bool (*describe)(int ordinal, GpuInfo *info);
 } CudaModule;
 
-enum { OLDEST_CAPABILITY = 75, BFLOAT16_CAPABILITY = 80 };
+enum { OLDEST_CAPABILITY = 75, BFLOAT16_CAPABILITY = 80, HOPPER_CAPABILITY = 90 };
 
 // The module's one exported symbol.
 __attribute__((visibility("default"))) const CudaModule *longhaul_cuda_module(void);
