@@ -1,30 +1,33 @@
-// The list of policies.
+// The table of policies. A row names the `Policy policy_NAME` that a file of this folder defines.
 #include "worker/cache/policy.h"
 
 #include <string.h>
 
-extern const Policy policy_h2o, policy_streaming, policy_snapkv, policy_pyramidkv, policy_tova, policy_knorm,
-    policy_observed_attention, policy_random, policy_kivi, policy_flexgen, policy_h2o_masked,
-    policy_streaming_window;
+// clang-format off
+#define POLICIES(ROW) \
+    ROW(full) \
+    ROW(h2o) \
+    ROW(streaming) \
+    ROW(snapkv) \
+    ROW(pyramidkv) \
+    ROW(tova) \
+    ROW(knorm) \
+    ROW(observed_attention) \
+    ROW(random) \
+    ROW(kivi) \
+    ROW(flexgen) \
+    ROW(h2o_masked) \
+    ROW(streaming_window)
+// clang-format on
 
-static const Policy policy_full = {.info = {.name = "full", .summary = "keeps everything"}};
+#define DECLARE(name) extern const Policy policy_##name;
+#define LIST(name) &policy_##name.info,
 
-static const PolicyInfo *const catalog[] = {
-    &policy_full.info,
-    &policy_h2o.info,
-    &policy_streaming.info,
-    &policy_snapkv.info,
-    &policy_pyramidkv.info,
-    &policy_tova.info,
-    &policy_knorm.info,
-    &policy_observed_attention.info,
-    &policy_random.info,
-    &policy_kivi.info,
-    &policy_flexgen.info,
-    &policy_h2o_masked.info,
-    &policy_streaming_window.info,
-    NULL,
-};
+POLICIES(DECLARE)
+
+const Policy policy_full = {.info = {.name = "full", .summary = "keeps everything"}};
+
+static const PolicyInfo *const catalog[] = {POLICIES(LIST) NULL};
 
 const PolicyInfo *const *policy_catalog(void) {
     return catalog;
