@@ -1,11 +1,8 @@
 #include "common/config_layout.h"
 
-#include <string.h>
+#include "common/model_family.h"
 
-static void copy_members(Json *to, const Json *from) {
-    for (JsonMember member = json_first(from); member.key; member = json_next(member))
-        json_set(to, member.key, json_ref(member.value));
-}
+#include <string.h>
 
 // Sets `key` to a copy of `rope`, less the members that have a place at the top level.
 static void spread_rope(Json *settings, const char *key, const char *theta_key, Json *rope) {
@@ -25,7 +22,7 @@ static void spread_rope(Json *settings, const char *key, const char *theta_key, 
 }
 
 static void merge(Json *settings, const Json *source) {
-    copy_members(settings, source);
+    json_set_all(settings, source);
     if (json_has(source, "torch_dtype") && !json_get(source, "dtype"))
         json_set(settings, "dtype", json_ref(json_get(source, "torch_dtype")));
 
@@ -47,7 +44,7 @@ Json *config_flatten(const Json *file, const Json *overrides) {
         "model_type",   "architectures",       "torch_dtype",        "dtype",
         "eos_token_id", "tie_word_embeddings", "quantization_config"};
     Json *settings = json_new_object();
-    if (json_string_is(json_get(file, "model_type"), "gemma3")) {
+    if (family_has(json_get(file, "model_type"), HAS_VISION)) {
         g_autoptr(Json) whole = json_new_object();
         for (size_t i = 0; i < G_N_ELEMENTS(whole_model_keys); i++)
             if (json_get(file, whole_model_keys[i]))

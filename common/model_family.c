@@ -31,19 +31,31 @@ static const Family FAMILIES[] = {
     {"qwen2", SLIDES_LATE, HAS_QKV_BIAS | MAY_LIST_LAYER_TYPES, QWEN},
     {"qwen3", SLIDES_LATE, HAS_HEAD_NORMS | MAY_BIAS_ATTENTION | MAY_LIST_LAYER_TYPES,
      QWEN ", 'head_dim': 128"},
-    {"phi3", SLIDES_ALWAYS, HAS_FUSED_WEIGHTS, PHI3},
+    {"phi3", SLIDES_ALWAYS, HAS_FUSED_WEIGHTS | HAS_PHI_ROPE, PHI3},
     {"gemma2", SLIDES_IN_TURN, GEMMA_TRAITS | MAY_CAP_ATTENTION | MAY_CAP_LOGITS, GEMMA2},
     {"gemma3_text", SLIDES_BY_PATTERN, GEMMA3_TRAITS | MAY_CAP_LOGITS, GEMMA3},
     {"gemma3", SLIDES_BY_PATTERN, GEMMA3_TRAITS | HAS_VISION, GEMMA3},
 };
 
-const Family *family_find(ConfigReader *reader, const Json *model_type) {
-    g_autoptr(GString) cause = g_string_new("the types that are implemented are ");
-    for (size_t i = 0; i < G_N_ELEMENTS(FAMILIES); i++) {
+static const Family *family_of(const Json *model_type) {
+    for (size_t i = 0; i < G_N_ELEMENTS(FAMILIES); i++)
         if (json_string_is(model_type, FAMILIES[i].type))
             return &FAMILIES[i];
+    return NULL;
+}
+
+bool family_has(const Json *model_type, Trait trait) {
+    const Family *family = family_of(model_type);
+    return family && family->traits & trait;
+}
+
+const Family *family_find(ConfigReader *reader, const Json *model_type) {
+    const Family *family = family_of(model_type);
+    if (family)
+        return family;
+    g_autoptr(GString) cause = g_string_new("the types that are implemented are ");
+    for (size_t i = 0; i < G_N_ELEMENTS(FAMILIES); i++)
         g_string_append_printf(cause, "%s%s", i ? ", " : "", FAMILIES[i].type);
-    }
     reader_refuse(reader, "model_type", model_type, cause->str);
     return NULL;
 }

@@ -25,7 +25,8 @@ typedef enum {
     HAS_FUSED_WEIGHTS = 1 << 7,
     HAS_GEMMA_BLOCKS = 1 << 8, // four norms of 1 + weight, and scaled embeddings and queries
     HAS_LOCAL_ROPE = 1 << 9,
-    HAS_VISION = 1 << 10,
+    HAS_VISION = 1 << 10,   // and so the language model's settings are in text_config
+    HAS_PHI_ROPE = 1 << 11, // Phi-3's rules for LongRoPE, and partial_rotary_factor
 } Trait;
 
 typedef struct {
@@ -34,6 +35,9 @@ typedef struct {
     unsigned traits;
     const char *defaults; // transformers' values for absent keys, as the members of a JSON object
 } Family;
+
+// False for a model_type that is not implemented.
+bool family_has(const Json *model_type, Trait trait);
 
 // Refuses a model_type that is not implemented, and gives NULL.
 const Family *family_find(ConfigReader *reader, const Json *model_type);

@@ -1,5 +1,7 @@
 #include "common/rope_config.h"
 
+#include "common/model_family.h"
+
 #include <limits.h>
 #include <math.h>
 
@@ -17,9 +19,8 @@ const char *rope_type_name(RopeType type) {
     return TYPE_NAMES[type];
 }
 
-static bool is_family(const RopeSource *source, const char *prefix) {
-    const char *type = json_string(json_get(source->root, "model_type"));
-    return type && g_str_has_prefix(type, prefix);
+static bool has_phi_rope(const RopeSource *source) {
+    return family_has(json_get(source->root, "model_type"), HAS_PHI_ROPE);
 }
 
 static const char *type_key(const Json *settings) {
@@ -31,7 +32,7 @@ static RopeType read_type(ConfigReader *reader, const RopeSource *source) {
     const char *key = type_key(settings);
     const Json *type = json_get(settings, key);
     // The first Phi-3 files had other names for LongRoPE.
-    if (is_family(source, "phi3") && (json_string_is(type, "su") || json_string_is(type, "yarn"))) {
+    if (has_phi_rope(source) && (json_string_is(type, "su") || json_string_is(type, "yarn"))) {
         if (!json_get(settings, "short_factor") && !json_get(settings, "long_factor"))
             reader_refuse(reader, key, type,
                           "in a phi3 model that is an old name for longrope, which needs a short_factor and "
@@ -53,7 +54,7 @@ static int read_pairs(ConfigReader *reader, const RopeSource *source) {
     static const char key[] = "partial_rotary_factor";
     const Json *holder = json_get(source->settings, key) ? source->settings : source->root;
     double share = reader_positive(reader, holder, key, 1), channels = floor(source->head_size * share);
-    if (share != 1 && !is_family(source, "phi3"))
+    if (share != 1 && !has_phi_rope(source))
         reader_refuse(reader, key, json_get(holder, key), "only phi3 models rotate a part of each head");
     if (share <= 1 && channels >= 2 && channels <= 2 * ROPE_MAX_PAIRS && fmod(channels, 2) == 0)
         return (int)channels / 2;
@@ -63,13 +64,13 @@ static int read_pairs(ConfigReader *reader, const RopeSource *source) {
 
 // As in transformers, the top level goes before the settings, and a Phi model always has a value there.
 static int read_original_positions(ConfigReader *reader, const RopeSource *source) {
-    if (is_family(source, "phi3") || json_get(source->root, ORIGINAL_KEY))
+    if (has_phi_rope(source) || json_get(source->root, ORIGINAL_KEY))
         return reader_size(reader, source->root, ORIGINAL_KEY, PHI_ORIGINAL_POSITIONS, MAX_POSITIONS);
     return reader_size(reader, source->settings, ORIGINAL_KEY, source->max_positions, MAX_POSITIONS);
 }
 
 static bool gives_original(const RopeSource *source) {
-    return is_family(source, "phi3") || json_get(source->root, ORIGINAL_KEY) ||
+    return has_phi_rope(source) || json_get(source->root, ORIGINAL_KEY) ||
            json_get(source->settings, ORIGINAL_KEY);
 }
 
@@ -123,7 +124,7 @@ static void read_longrope(ConfigReader *reader, const RopeSource *source, RopeCo
         reader_positive(reader, settings, "factor", (double)source->max_positions / rope->original_positions);
     double usual = rope->factor <= 1 ? 1 : sqrt(1 + log(rope->factor) / log(rope->original_positions));
     rope->amplitude = reader_positive(reader, settings, "attention_factor", usual);
-    rope->rereads = is_family(source, "phi3");
+    rope->rereads = has_phi_rope(source);
 }
 
 static void read_scaling(ConfigReader *reader, const RopeSource *source, RopeConfig *rope) {
