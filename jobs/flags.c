@@ -2,6 +2,7 @@
 
 #include "jobs/settings/chat.h"
 #include "jobs/settings/syntax.h"
+#include "jobs/tasks/catalog.h"
 
 static Place flag_place(Document *document, const char *flag, const char *value) {
     g_autofree char *shown = printable(value);
@@ -65,7 +66,8 @@ static void add_template_argument(Fields *job, const char *text, Json *task) {
     if (job->problem || (own && json_kind(own) != JSON_OBJECT))
         return;
     g_autofree char *short_form = g_strconcat(":", key, ".", text, NULL);
-    g_autoptr(Json) flagged = syntax_read_short(job->document, short_form, "", place, &job->problem);
+    g_autoptr(Json) flagged =
+        syntax_read_short(job->document, short_form, (ShortForm){.name_key = ""}, place, &job->problem);
     if (json_length(flagged) != 2)
         fields_fail(job, place, "it takes one KEY=VALUE; repeat the flag for several");
     if (job->problem)
@@ -83,8 +85,8 @@ void flags_apply_to_task(Fields *job, const JobFlags *flags, Json *task) {
     for (char **argument = flags->template_arguments; argument && *argument; argument++)
         add_template_argument(job, *argument, task);
     set_text(document, task, "data", flags->data);
-    const Json *kind = json_get(task, "kind");
-    if (!flags->max_prompt_tokens || json_string_is(kind, "perplexity") || json_string_is(kind, "choice"))
+    const TaskKind *kind = task_kind_find(json_string(json_get(task, "kind")));
+    if (!flags->max_prompt_tokens || (kind && kind->scores_tokens))
         return;
     g_autofree char *text = g_strdup_printf("%d", flags->max_prompt_tokens);
     document_set(document, task, "max_prompt_tokens", json_new_int(flags->max_prompt_tokens),

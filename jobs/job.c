@@ -3,6 +3,7 @@
 #include "jobs/flags.h"
 #include "jobs/longctx/longctx.h"
 #include "jobs/models.h"
+#include "jobs/tasks/catalog.h"
 #include "jobs/tasks/task_settings.h"
 
 #include <string.h>
@@ -88,16 +89,18 @@ static void inherit(const Fields *job, const Json *flagged, Json *task, const ch
         document_share(job->document, task, job->given, key);
 }
 
-// Its default holds the passages, so it can neither give way to another nor pass over one in silence.
-static void check_rag_system(const Job *job, Fields *fields, const Json *task, Place place) {
-    if (!json_string_is(json_get(task, "kind"), "rag") || json_get(task, "system"))
+// A kind's default system prompt is part of its question, so it can neither give way to another nor pass over
+// one in silence.
+static void check_own_system(const Job *job, Fields *fields, const Json *task, Place place) {
+    const TaskKind *kind = task_kind_find(json_string(json_get(task, "kind")));
+    if (!kind || !kind->system_needs || json_get(task, "system"))
         return;
     for (const JobModel *model = job->models; model < job->models + job->model_count; model++)
         if (model->chat.system && *model->chat.system)
             fields_fail(fields, place,
-                        "rag writes its own system prompt, and would leave out that of '%s'; give the task a "
-                        "'system', with {reference} where the passages go",
-                        model->label);
+                        "%s writes its own system prompt, and would leave out that of '%s'; give the task a "
+                        "'system', with %s",
+                        kind->name, model->label, kind->system_needs);
 }
 
 // What reading the job's `tasks` carries from one entry to the next.
@@ -153,7 +156,7 @@ static void read_tasks(Job *job, Fields *fields, const JobFlags *flags, const Js
     TaskList list = {job, fields, policies, tasks, labels, 0};
     for (guint i = 0; i < entries->len && !fields->problem; i++) {
         Item entry = g_array_index(entries, Item, i);
-        g_autoptr(Json) given = item_mapping(fields, entry, "kind");
+        g_autoptr(Json) given = task_entry(fields, entry);
         if (!given)
             break;
         Json *own = json_append(resolved, json_new_object());
@@ -168,7 +171,7 @@ static void read_tasks(Job *job, Fields *fields, const JobFlags *flags, const Js
         }
         inherit(fields, flagged, given, "protocol");
         flags_apply_to_task(fields, flags, given);
-        check_rag_system(job, fields, given, entry.place);
+        check_own_system(job, fields, given, entry.place);
         add_tasks(&list, given, entry.place, own);
     }
     job->task_count = (int)tasks->len;

@@ -34,7 +34,7 @@ static Json *model_mapping(Fields *parent, Item entry) {
     const char *text = json_string(entry.value);
     if (!text ||
         g_regex_match_simple(":(weights|label|system)=|:(config|template_arguments)[=.]", text, 0, 0))
-        return item_mapping(parent, entry, "path");
+        return item_mapping(parent, entry, (ShortForm){.name_key = "path"});
     Json *mapping = json_new_object();
     document_set(parent->document, mapping, "path", json_ref(entry.value), entry.place);
     return mapping;

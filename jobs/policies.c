@@ -170,7 +170,7 @@ static void expand(PolicyReader *reader, const Sweep *sweep, Fields *fields, Pol
 }
 
 static void read_entry(PolicyReader *reader, Fields *parent, Item entry, PolicyList *list) {
-    g_autoptr(Json) given = item_mapping(parent, entry, "name");
+    g_autoptr(Json) given = item_mapping(parent, entry, (ShortForm){.name_key = "name"});
     if (!given)
         return;
     g_autoptr(Json) unused = json_new_object();

@@ -189,11 +189,13 @@ static void passkey_describe(const void *source, Json *heading) {
     heading_split_by(heading, "length");
 }
 
-const TaskKind passkey_kind = {.name = "passkey",
-                               .read = passkey_read,
-                               .free_options = passkey_free_options,
-                               .open = passkey_open,
-                               .close = passkey_close,
-                               .build = passkey_build,
-                               .score = passkey_score,
-                               .describe = passkey_describe};
+const TaskKind passkey_kind = {
+    .name = "passkey",
+    .text_keys = {"instruction", "retrieval_question", "retrieval_target_template"},
+    .read = passkey_read,
+    .free_options = passkey_free_options,
+    .open = passkey_open,
+    .close = passkey_close,
+    .build = passkey_build,
+    .score = passkey_score,
+    .describe = passkey_describe};

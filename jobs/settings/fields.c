@@ -1,7 +1,6 @@
 #include "jobs/settings/fields.h"
 
 #include "jobs/settings/nearest.h"
-#include "jobs/settings/syntax.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -138,7 +137,7 @@ int item_choice(Fields *fields, Item item, const char *const *choices) {
     return -1;
 }
 
-Json *item_mapping(Fields *fields, Item item, const char *name_key) {
+Json *item_mapping(Fields *fields, Item item, ShortForm form) {
     if (json_kind(item.value) == JSON_OBJECT)
         return json_ref(item.value);
     if (json_kind(item.value) != JSON_STRING)
@@ -146,7 +145,7 @@ Json *item_mapping(Fields *fields, Item item, const char *name_key) {
     const char *text = item_text(fields, item);
     if (fields->problem)
         return NULL;
-    return syntax_read_short(fields->document, text, name_key, item.place, &fields->problem);
+    return syntax_read_short(fields->document, text, form, item.place, &fields->problem);
 }
 
 int64_t fields_int(Fields *fields, const char *key, int64_t fallback, int64_t min, int64_t max) {

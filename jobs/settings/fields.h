@@ -3,7 +3,7 @@
 // after a problem they return harmless values. A null value counts as not given.
 #pragma once
 
-#include "jobs/settings/document.h"
+#include "jobs/settings/syntax.h"
 
 typedef struct {
     Document *document;
@@ -46,7 +46,7 @@ bool item_flag(Fields *fields, Item item);
 const char *item_text(Fields *fields, Item item);                       // not empty, unless it fails
 int item_choice(Fields *fields, Item item, const char *const *choices); // an index, or -1
 // A mapping, or text in the short form. NULL when it fails.
-Json *item_mapping(Fields *fields, Item item, const char *name_key);
+Json *item_mapping(Fields *fields, Item item, ShortForm form);
 
 // A fallback below `min` means "none", and resolves to null.
 int64_t fields_int(Fields *fields, const char *key, int64_t fallback, int64_t min, int64_t max);

@@ -4,33 +4,11 @@
 
 enum { MAX_DOTS = 8 };
 
-// These keys hold one text, so a comma or a number in their value is part of it.
-static const char *const text_keys[] = {"prompt",
-                                        "prompts",
-                                        "data",
-                                        "label",
-                                        "id",
-                                        "answers",
-                                        "field",
-                                        "corpus",
-                                        "retrieved",
-                                        "scenarios",
-                                        "filler",
-                                        "needle",
-                                        "question",
-                                        "instruction",
-                                        "system",
-                                        "shots_data",
-                                        "answer_start",
-                                        "task",
-                                        "answer",
-                                        "delimiter",
-                                        "description",
-                                        "retrieval_question",
-                                        "retrieval_target_template",
-                                        NULL};
-
-static const char *const kinds_with_subsets[] = {"longbench", "ruler", "synthetic", NULL};
+// A comma or a number in the value of such a key is part of it.
+static bool holds_one_text(ShortForm form, const char *key) {
+    static const char *const everywhere[] = {"label", "system", "data", "prompt", "id", NULL};
+    return g_strv_contains(everywhere, key) || (form.text_keys && g_strv_contains(form.text_keys, key));
+}
 
 // These hold a mapping, which is written whole or as "key.member=value".
 static bool names_mapping(const char *text) {
@@ -82,8 +60,8 @@ static char *read_bare_item(const char **at, bool keep_commas) {
     return g_string_free(item, FALSE);
 }
 
-static Json *read_bare(Document *document, const char **at, const char *key, Place place) {
-    bool one_text = g_strv_contains(text_keys, key), texts = one_text || strcmp(key, "stop") == 0;
+static Json *read_bare(Document *document, const char **at, const char *key, bool one_text, Place place) {
+    bool texts = one_text || strcmp(key, "stop") == 0;
     g_autoptr(Json) items = json_new_array();
     for (;; (*at)++) {
         g_autofree char *item = read_bare_item(at, one_text);
@@ -109,7 +87,8 @@ static Json *descend(Document *document, Json *object, char **key, Place place) 
     return object;
 }
 
-static bool read_setting(Document *document, Json *object, const char **at, Place place, GError **error) {
+static bool read_setting(Document *document, Json *object, const char **at, ShortForm form, Place place,
+                         GError **error) {
     *at += strspn(*at, " ");
     g_autofree char *path = g_strndup(*at, strcspn(*at, "=,"));
     *at += strlen(path);
@@ -125,33 +104,31 @@ static bool read_setting(Document *document, Json *object, const char **at, Plac
     // here.
     *at += **at == '=';
     Json *value = NULL;
-    if (**at == '"' || **at == '\'' || (**at == '[' && !g_strv_contains(text_keys, key)) ||
-        (in_mapping && !ends_value(*at))) {
+    bool one_text = holds_one_text(form, key);
+    if (**at == '"' || **at == '\'' || (**at == '[' && !one_text) || (in_mapping && !ends_value(*at))) {
         g_autofree char *enclosed = g_strndup(*at, skip_enclosed(*at) - *at);
         *at += strlen(enclosed);
         if (!syntax_read_yaml(document, enclosed, place, &value, error))
             return false;
     } else {
-        value = read_bare(document, at, key, place);
+        value = read_bare(document, at, key, one_text, place);
     }
     document_set(document, object, key, value, place);
     return true;
 }
 
-Json *syntax_read_short(Document *document, const char *text, const char *name_key, Place place,
-                        GError **error) {
+Json *syntax_read_short(Document *document, const char *text, ShortForm form, Place place, GError **error) {
     g_autoptr(Json) object = json_new_object();
     const char *at = text + strcspn(text, ":");
-    document_set(document, object, name_key, json_new_string_len(text, at - text), place);
-    // In "longbench:qasper,trec,limit=5", the words before the first key are subsets.
-    if (*at && g_strv_contains(kinds_with_subsets, json_string(json_get(object, name_key))) &&
-        at[1 + strcspn(at + 1, "=,")] != '=') {
+    document_set(document, object, form.name_key, json_new_string_len(text, at - text), place);
+    if (*at && form.leading_key && at[1 + strcspn(at + 1, "=,")] != '=') {
         at++;
-        document_set(document, object, "subsets", read_bare(document, &at, "subsets", place), place);
+        document_set(document, object, form.leading_key,
+                     read_bare(document, &at, form.leading_key, false, place), place);
     }
     while (*at) {
         at++;
-        if (!read_setting(document, object, &at, place, error))
+        if (!read_setting(document, object, &at, form, place, error))
             return NULL;
     }
     return g_steal_pointer(&object);

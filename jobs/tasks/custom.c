@@ -122,6 +122,7 @@ static void custom_score(const void *source, const Sample *sample, const Output 
 }
 
 const TaskKind custom_kind = {.name = "custom",
+                              .text_keys = {"answers"},
                               .read = custom_read,
                               .free_options = custom_free_options,
                               .open = custom_open,

@@ -1,9 +1,11 @@
-// What a kind of task provides. To add one, fill in a TaskKind and list it in task_settings.c.
+// What a kind of task provides. To add one, fill in a TaskKind and list it in catalog.c.
 #pragma once
 
 #include "jobs/settings/fields.h"
 #include "jobs/tasks/heading.h"
 #include "jobs/tasks/prompt.h"
+
+enum { MAX_TEXT_KEYS = 8 };
 
 struct TaskKind {
     const char *name;
@@ -13,6 +15,15 @@ struct TaskKind {
     // It shortens prompts by its benchmark's own rule, which `max_prompt_tokens` feeds; there is no
     // `truncate`. A prompt that still exceeds the model's window is an error.
     bool truncates_itself;
+    // Set when it reads `system` itself, as a template, and passes it with each sample: what one must hold.
+    const char *system_needs;
+    // The key for sampling's top-k, when the kind has its own use for `top_k`.
+    const char *top_k_key;
+
+    // For --task. The words before the first key, as in "longbench:qasper,trec", are `subsets`.
+    bool has_subsets;
+    // Its own keys that hold one text, so that a comma or a number in the value is part of it.
+    const char *text_keys[MAX_TEXT_KEYS + 1];
 
     // Reads the kind's own keys. Sets `options`, the metrics, and the defaults for `chat` and `generation`.
     // The task's part, policies, protocols and limit are already known.
@@ -31,9 +42,6 @@ struct TaskKind {
     // Optional.
     void (*describe)(const void *source, Json *heading);
 };
-
-extern const TaskKind custom_kind, needle_kind, longbench_kind, longbench_v2_kind, ruler_kind, synthetic_kind,
-    rag_kind, perplexity_kind, choice_kind, passkey_kind;
 
 // For `read`, when the entry stands for `count` tasks: it is then called once for each `task->part`, on the
 // same keys, and must resolve them alike. This part's label becomes "FAMILY:name".

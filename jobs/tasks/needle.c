@@ -153,11 +153,13 @@ static void needle_describe(const void *data, Json *heading) {
     grid_describe(&((const Options *)source->task->options)->grid, source->haystack, heading);
 }
 
-const TaskKind needle_kind = {.name = "needle",
-                              .read = needle_read,
-                              .free_options = needle_free_options,
-                              .open = needle_open,
-                              .close = needle_close,
-                              .build = needle_build,
-                              .score = needle_score,
-                              .describe = needle_describe};
+const TaskKind needle_kind = {
+    .name = "needle",
+    .text_keys = {"filler", "instruction", "needle", "question", "answer_start", "answer"},
+    .read = needle_read,
+    .free_options = needle_free_options,
+    .open = needle_open,
+    .close = needle_close,
+    .build = needle_build,
+    .score = needle_score,
+    .describe = needle_describe};

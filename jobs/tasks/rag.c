@@ -176,6 +176,9 @@ static void rag_describe(const void *data, Json *heading) {
 }
 
 const TaskKind rag_kind = {.name = "rag",
+                           .system_needs = "{reference} where the passages go",
+                           .top_k_key = "sampling_top_k",
+                           .text_keys = {"corpus", "retrieved"},
                            .truncates_itself = true,
                            .read = rag_read,
                            .free_options = rag_free_options,

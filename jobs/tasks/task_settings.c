@@ -2,33 +2,42 @@
 
 #include "jobs/settings/chat.h"
 #include "jobs/tasks/bench/benchmark.h"
-#include "jobs/tasks/kind.h"
+#include "jobs/tasks/catalog.h"
 
 #include <string.h>
 
 enum { MAX_TOKENS = 1 << 30, MAX_NEW_TOKENS = 1 << 20, MAX_STOPS = 64, MAX_STOP_BYTES = 1024 };
 enum { MAX_TEMPERATURE = 100 };
 
-static const TaskKind *const kinds[] = {&custom_kind, &needle_kind,    &longbench_kind, &longbench_v2_kind,
-                                        &ruler_kind,  &synthetic_kind, &rag_kind,       &perplexity_kind,
-                                        &choice_kind, &passkey_kind};
 static const char *const protocols[] = {"with_question", "before_question", NULL};
 
 const char *protocol_name(Protocol protocol) {
     return protocols[protocol];
 }
 
+Json *task_entry(Fields *job, Item entry) {
+    static const char *const benchmark_text_keys[] = {"scenarios", NULL};
+    const char *text = json_string(entry.value);
+    g_autofree char *name = text ? g_strndup(text, strcspn(text, ":")) : NULL;
+    const TaskKind *kind = task_kind_find(name);
+    return item_mapping(job, entry,
+                        kind ? (ShortForm){"kind", kind->text_keys, kind->has_subsets ? "subsets" : NULL}
+                             : (ShortForm){.name_key = "kind", .text_keys = benchmark_text_keys});
+}
+
 // Benchmarks are read elsewhere, but a misspelt kind may be one of them.
 static const TaskKind *read_kind(Fields *fields) {
-    const char *names[G_N_ELEMENTS(kinds) + G_N_ELEMENTS(benchmark_kinds)];
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-        names[i] = kinds[i]->name;
-    memcpy(names + G_N_ELEMENTS(kinds), benchmark_kinds, sizeof benchmark_kinds);
-    int index = item_choice(fields, fields_item(fields, "kind"), names);
-    if (index < 0 || index >= (int)G_N_ELEMENTS(kinds))
-        return NULL;
-    json_set(fields->resolved, "kind", json_new_string(names[index]));
-    return kinds[index];
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (const TaskKind *const *kind = task_kinds; *kind; kind++)
+        g_strv_builder_add(builder, (*kind)->name);
+    for (const char *const *name = benchmark_kinds; *name; name++)
+        g_strv_builder_add(builder, *name);
+    g_auto(GStrv) names = g_strv_builder_end(builder);
+    int index = item_choice(fields, fields_item(fields, "kind"), (const char *const *)names);
+    const TaskKind *kind = index < 0 ? NULL : task_kind_find(names[index]);
+    if (kind)
+        json_set(fields->resolved, "kind", json_new_string(kind->name));
+    return kind;
 }
 
 static void read_protocols(Task *task, Fields *fields) {
@@ -105,7 +114,7 @@ static void read_generation(Task *task, Fields *fields) {
     generation->temperature =
         fields_number(fields, "temperature", generation->temperature, 0, MAX_TEMPERATURE);
     generation->top_p = fields_number(fields, "top_p", 1, 0, 1);
-    const char *top_k = task->kind == &rag_kind ? "sampling_top_k" : "top_k"; // its top_k counts passages
+    const char *top_k = task->kind->top_k_key ? task->kind->top_k_key : "top_k";
     generation->top_k = (int)fields_int(fields, top_k, 0, 0, G_MAXINT);
     if (generation->top_p == 0)
         fields_fail(fields, fields_place(fields, "top_p"), "'top_p' must be more than 0");
@@ -146,8 +155,7 @@ bool task_read(Task *task, Fields *fields, PolicyReader *policies, GError **erro
     task_read_inherited(task, fields, policies);
     task->kind->read(task, fields);
     task->chat = read_chat(task, fields);
-    // rag has read `system` itself, as a template, and passes it with each sample.
-    task->chat_settings = task->kind == &rag_kind
+    task->chat_settings = task->kind->system_needs
                               ? (ChatSettings){g_strdup(""), fields_template_arguments(fields)}
                               : fields_chat(fields);
     if (task->kind->scores_tokens) {

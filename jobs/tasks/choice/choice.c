@@ -239,6 +239,7 @@ static void choice_describe(const void *source, Json *heading) {
 }
 
 const TaskKind choice_kind = {.name = "choice",
+                              .text_keys = {"shots_data", "answer", "delimiter", "description"},
                               .scores_tokens = true,
                               .read = choice_read,
                               .free_options = choice_free_options,

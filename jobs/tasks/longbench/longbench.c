@@ -247,6 +247,8 @@ static void longbench_describe(const void *data, Json *heading) {
 }
 
 const TaskKind longbench_kind = {.name = "longbench",
+                                 .has_subsets = true,
+                                 .text_keys = {"prompts"},
                                  .truncates_itself = true,
                                  .read = longbench_read,
                                  .free_options = longbench_free_options,

@@ -204,6 +204,7 @@ static void v2_describe(const void *data, Json *heading) {
 }
 
 const TaskKind longbench_v2_kind = {.name = "longbench_v2",
+                                    .text_keys = {"prompts"},
                                     .truncates_itself = true,
                                     .read = v2_read,
                                     .free_options = v2_free_options,

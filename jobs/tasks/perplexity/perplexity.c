@@ -141,6 +141,7 @@ static void perplexity_describe(const void *data, Json *heading) {
 }
 
 const TaskKind perplexity_kind = {.name = "perplexity",
+                                  .text_keys = {"field"},
                                   .scores_tokens = true,
                                   .read = perplexity_read,
                                   .free_options = perplexity_free_options,

@@ -148,6 +148,8 @@ static void ruler_describe(const void *data, Json *heading) {
 }
 
 const TaskKind ruler_kind = {.name = "ruler",
+                             .has_subsets = true,
+                             .text_keys = {"task"},
                              .read = ruler_part_read,
                              .free_options = ruler_part_free,
                              .open = ruler_open,

@@ -145,6 +145,7 @@ static void synthetic_describe(const void *data, Json *heading) {
 }
 
 const TaskKind synthetic_kind = {.name = "synthetic",
+                                 .has_subsets = true,
                                  .read = synthetic_read,
                                  .free_options = synthetic_free_options,
                                  .open = synthetic_open,
