@@ -2,8 +2,8 @@
 //
 // The library is opened only when a group forms, so one GPU works without it. The communicator does not
 // block, and every wait has a deadline: a rank that dies fails the others instead of hanging them.
-#include "common/peer_timeout.h"
 #include "kernels/cuda/operators.h"
+#include "kernels/peer_timeout.h"
 
 #include <dlfcn.h>
 #include <errno.h>

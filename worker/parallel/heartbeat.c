@@ -1,7 +1,7 @@
 #include "worker/parallel/heartbeat.h"
 
 #include "common/error.h"
-#include "common/peer_timeout.h"
+#include "kernels/peer_timeout.h"
 
 #include <limits.h>
 #include <mpi.h>

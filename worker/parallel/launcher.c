@@ -1,6 +1,6 @@
 #include "worker/parallel/launcher.h"
 
-#include "common/peer_timeout.h"
+#include "kernels/peer_timeout.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "worker/parallel/world.h"
 
-#include "common/peer_timeout.h"
+#include "kernels/peer_timeout.h"
 #include "worker/parallel/heartbeat.h"
 #include "worker/parallel/launcher.h"
 
