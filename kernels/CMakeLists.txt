@@ -1,7 +1,7 @@
 # cpu_variant(NAME FLAG...) compiles the CPU kernels for one instruction set, as the object library cpu_NAME.
 function(cpu_variant name)
   set(sources attention.c ceilings.c codes.c in_place.c linear.c logits.c multiply.c page_loader.c rows.c table.c
-    tile.c)
+    tile.c backward.c)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/cpu/)
   add_library(cpu_${name} OBJECT ${sources})
   target_compile_definitions(cpu_${name} PRIVATE VARIANT=${name})

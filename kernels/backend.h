@@ -18,6 +18,7 @@ enum { PAGE_SLOTS = 64, MAX_HEAD_SIZE = 256, NO_WINDOW = INT32_MAX };
 enum { READ_UNIT = 64 << 10 };
 
 typedef struct Backend Backend;
+typedef struct Backward Backward; // see backward.h
 
 typedef struct {
     const Backend *ops;
@@ -311,6 +312,7 @@ const Backend *reference_backend(void);
 typedef struct {
     const Backend *backend;
     bool supported; // by this processor and its operating system
+    const Backward *backward;
 } CpuVariant;
 
 enum { MAX_CPU_VARIANTS = 4 };

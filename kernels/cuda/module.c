@@ -1,5 +1,6 @@
 #include "kernels/cuda/module.h"
 
+#include "kernels/cuda/backward.h"
 #include "kernels/cuda/operators.h"
 
 #include <stdio.h>
@@ -93,6 +94,6 @@ static bool describe(int ordinal, GpuInfo *info) {
 }
 
 const CudaModule *longhaul_cuda_module(void) {
-    static const CudaModule module = {sizeof backend, &backend, census, describe};
+    static const CudaModule module = {sizeof backend, &backend, census, describe, &cuda_backward};
     return &module;
 }

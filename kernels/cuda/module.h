@@ -24,6 +24,7 @@ typedef struct {
     const Backend *backend;
     GpuCensus (*census)(void);
     bool (*describe)(int ordinal, GpuInfo *info);
+    const Backward *backward;
 } CudaModule;
 
 enum { OLDEST_CAPABILITY = 75, BFLOAT16_CAPABILITY = 80, HOPPER_CAPABILITY = 90 };

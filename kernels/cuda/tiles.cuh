@@ -188,6 +188,31 @@ template <int BANDS, int COLUMNS> struct ScoreTile {
     }
 };
 
+// Adds the rows of `values`, so weighted, to `mixed`.
+template <Dtype TYPE, int BANDS, int KEYS, int WIDTH>
+DEVICE void mix(ScoreTile<BANDS, WIDTH> &mixed, ScoreTile<BANDS, KEYS> &weights, Tile<WIDTH> values) {
+    uint32_t address = row_operand(values);
+    UNROLLED
+    for (int step = 0; step < KEYS / 16; step++) {
+        // Two accumulator fragments side by side have the layout of one left-hand operand.
+        uint32_t a[BANDS][4], b[4];
+        UNROLLED
+        for (int i = 0; i < BANDS * 4; i++) {
+            const float *pair = &weights.at[i / 4][2 * step + i % 4 / 2][i % 2 * 2];
+            a[i / 4][i % 4] = pack_pair(TYPE, pair[0], pair[1]);
+        }
+        UNROLLED
+        for (int pair = 0; pair < WIDTH / 16; pair++) {
+            ldmatrix_x4_trans(b, Tile<WIDTH>::moved(address, step * 16, pair));
+            UNROLLED
+            for (int band = 0; band < BANDS; band++) {
+                mma<TYPE>(mixed.at[band][2 * pair], a[band], b[0], b[1]);
+                mma<TYPE>(mixed.at[band][2 * pair + 1], a[band], b[2], b[3]);
+            }
+        }
+    }
+}
+
 // The online softmax of a warp's rows. A weight is 2 to the power of its scaled score less the row's
 // reference, which rises only when a score is far above it, so that the outputs are seldom rescaled.
 template <Dtype TYPE, int BANDS, int WIDTH> struct Softmax {
@@ -236,26 +261,7 @@ template <Dtype TYPE, int BANDS, int WIDTH> struct Softmax {
             score = ex2_approx(fmaf(score, scale, -references[row]));
             sums[row] += score;
         });
-        uint32_t address = row_operand(values);
-        UNROLLED
-        for (int step = 0; step < KEYS / 16; step++) {
-            // Two accumulator fragments side by side have the layout of one left-hand operand.
-            uint32_t a[BANDS][4], b[4];
-            UNROLLED
-            for (int i = 0; i < BANDS * 4; i++) {
-                const float *pair = &scores.at[i / 4][2 * step + i % 4 / 2][i % 2 * 2];
-                a[i / 4][i % 4] = pack_pair(TYPE, pair[0], pair[1]);
-            }
-            UNROLLED
-            for (int pair = 0; pair < WIDTH / 16; pair++) {
-                ldmatrix_x4_trans(b, Tile<WIDTH>::moved(address, step * 16, pair));
-                UNROLLED
-                for (int band = 0; band < BANDS; band++) {
-                    mma<TYPE>(mixed.at[band][2 * pair], a[band], b[0], b[1]);
-                    mma<TYPE>(mixed.at[band][2 * pair + 1], a[band], b[2], b[3]);
-                }
-            }
-        }
+        mix<TYPE>(mixed, scores, values);
     }
 };
 

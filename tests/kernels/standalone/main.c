@@ -1,5 +1,6 @@
 // The conformance suite with no library but libc, for cross builds.
 #include "kernels/conformance/conformance.h"
+#include "tests/kernels/gradients.h"
 
 #include <stdio.h>
 
@@ -13,6 +14,11 @@ int main(void) {
             Finding finding = {"ok"};
             failures += !conformance_check(variants[i].backend, (DeviceOptions){0}, check, ROUNDS, &finding);
             printf("%s: %s: %s\n", variants[i].backend->name, conformance_name(check), finding.text);
+        }
+        if (variants[i].supported) {
+            Finding finding = {"ok"};
+            failures += !gradients_check_all(variants[i].backend, variants[i].backward, DTYPE_F16, &finding);
+            printf("%s: gradients: %s\n", variants[i].backend->name, finding.text);
         }
     }
     return failures != 0;
