@@ -3,19 +3,16 @@ cpu_variant(sixteen_lanes -DPORTABLE_LANES -Wno-psabi -O1)
 longhaul_test(conformance longhaul_kernels cpu_sixteen_lanes)
 longhaul_test(host_operators longhaul_kernels)
 
-# Built here too, so that it meets the same warnings and linters. It takes every object of the kernels, and so
-# fails to link if one needs another library.
-add_executable(standalone_conformance standalone/main.c)
-target_link_libraries(standalone_conformance PRIVATE
-  -Wl,--whole-archive $<TARGET_FILE:longhaul_kernels> -Wl,--no-whole-archive Threads::Threads m)
-add_dependencies(standalone_conformance longhaul_kernels)
 add_library(gradient_cases STATIC gradients.c)
 target_link_libraries(gradient_cases PUBLIC longhaul_kernels)
 longhaul_test(backward gradient_cases cpu_sixteen_lanes cuda_support)
 
-# Built here too, so that it meets the same warnings and linters.
-add_executable(standalone_conformance standalone/main.c)
-target_link_libraries(standalone_conformance PRIVATE gradient_cases)
+# Built here too, so that it meets the same warnings and linters. It takes every object of the kernels, and so
+# fails to link if one needs another library.
+add_executable(standalone_conformance standalone/main.c gradients.c)
+target_link_libraries(standalone_conformance PRIVATE
+  -Wl,--whole-archive $<TARGET_FILE:longhaul_kernels> -Wl,--no-whole-archive Threads::Threads m)
+add_dependencies(standalone_conformance longhaul_kernels)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT LONGHAUL_SANITIZE)
   find_program(ARM_COMPILER aarch64-linux-gnu-gcc)
