@@ -1,20 +1,45 @@
 #include "tests/emulator/arithmetic.h"
 
-enum { PATTERNS = 1 << 16 };
+#include <math.h>
+
+enum { PATTERNS = 1 << 16, E4M3_SIGN = 0x80, E4M3_NAN = 0x7F };
 
 typedef float Quad __attribute__((vector_size(4 * sizeof(float)), aligned(sizeof(float))));
 
-static float halves[PATTERNS], brain_halves[PATTERNS];
+static float halves[PATTERNS], brain_halves[PATTERNS], quarters[2 * E4M3_SIGN];
 
 __attribute__((constructor)) static void fill_tables(void) {
     for (int bits = 0; bits < PATTERNS; bits++) {
         halves[bits] = from_f16(bits);
         brain_halves[bits] = from_bf16(bits);
     }
+    for (int bits = 0; bits < E4M3_SIGN; bits++) {
+        int exponent = bits >> 3, fraction = bits & 7;
+        quarters[bits] = bits == E4M3_NAN ? NAN
+                         : exponent       ? ldexpf(8 + fraction, exponent - 10)
+                                          : ldexpf(fraction, -9);
+        quarters[bits | E4M3_SIGN] = -quarters[bits];
+    }
 }
 
 const float *widening_table(Dtype type) {
     return type == DTYPE_F16 ? halves : brain_halves;
+}
+
+const float *e4m3_table(void) {
+    return quarters;
+}
+
+uint8_t narrow_to_e4m3(float value) {
+    if (isnan(value))
+        return E4M3_NAN;
+    float size = fabsf(value);
+    int below = 0;
+    for (int step = E4M3_SIGN / 2; step; step /= 2)
+        below += quarters[below + step] <= size ? step : 0;
+    float middle = (quarters[below] + quarters[below + 1]) / 2; // NaN above the largest
+    int nearest = below + (size > middle || (size == middle && below % 2));
+    return (uint8_t)(nearest | (signbit(value) ? E4M3_SIGN : 0));
 }
 
 void multiply_patch(float out[PATCH_ROWS][PATCH_COLUMNS], const float *left, size_t left_stride,
@@ -26,4 +51,17 @@ void multiply_patch(float out[PATCH_ROWS][PATCH_COLUMNS], const float *left, siz
                 sums[row][quad] +=
                     left[row * left_stride + k] * ((const Quad *)(right + k * right_stride))[quad];
     memcpy(out, sums, sizeof sums);
+}
+
+void add_product(float *sums, const float *left, const float *right, size_t rows, size_t columns,
+                 size_t depth) {
+    for (size_t top = 0; top < rows; top += PATCH_ROWS) {
+        for (size_t side = 0; side < columns; side += PATCH_COLUMNS) {
+            float part[PATCH_ROWS][PATCH_COLUMNS];
+            multiply_patch(part, left + top * depth, depth, right + side, columns, depth);
+            for (size_t i = 0; i < PATCH_ROWS; i++)
+                for (size_t j = 0; j < PATCH_COLUMNS; j++)
+                    sums[(top + i) * columns + side + j] += part[i][j];
+        }
+    }
 }

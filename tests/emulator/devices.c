@@ -1,8 +1,11 @@
 // The runtime's view of the driver and the GPUs.
 #include "tests/emulator/runtime.h"
 #include "tests/emulator/settings.h"
+#include "tests/emulator/target.h"
 
+#include <cuda.h>
 #include <stdio.h>
+#include <string.h>
 
 // Few, to keep grids small, yet enough for decode to split a sequence.
 enum { MULTIPROCESSORS = 6 };
@@ -24,6 +27,7 @@ const char *cudaGetErrorString(cudaError_t status) {
         [cudaErrorNoKernelImageForDevice] = "no kernel image is available for execution on the device",
         [cudaErrorIllegalState] = "the operation cannot be performed in the present state",
         [cudaErrorNotReady] = "device not ready",
+        [cudaErrorLaunchFailure] = "unspecified launch failure",
         [cudaErrorStreamCaptureUnsupported] = "operation not permitted when stream is capturing",
         [cudaErrorStreamCaptureInvalidated] = "operation failed due to a previous error during capture",
     };
@@ -33,6 +37,17 @@ const char *cudaGetErrorString(cudaError_t status) {
 cudaError_t cudaDriverGetVersion(int *version) {
     DriverState state = driver_state();
     *version = state == DRIVER_WORKS ? CUDART_VERSION : state == DRIVER_BROKEN ? 11040 : 0;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
+                                    enum cudaDriverEntryPointQueryResult *result) {
+    if (flags != cudaEnableDefault)
+        return cudaErrorInvalidValue;
+    bool found = strcmp(name, "cuTensorMapEncodeTiled") == 0;
+    *function = found ? (void *)cuTensorMapEncodeTiled : NULL;
+    if (result)
+        *result = found ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
     return cudaSuccess;
 }
 
@@ -67,9 +82,9 @@ cudaError_t cudaSetDevice(int ordinal) {
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int ordinal) {
-    *properties =
-        (struct cudaDeviceProp){"Emulated " TARGET_NAME, gpu_memory_bytes(), reported_capability() / 10,
-                                reported_capability() % 10, CACHE_BYTES};
+    *properties = (struct cudaDeviceProp){"", gpu_memory_bytes(), reported_capability() / 10,
+                                          reported_capability() % 10, CACHE_BYTES};
+    snprintf(properties->name, sizeof properties->name, "%s", TARGET_NAME);
     return check_ordinal(ordinal);
 }
 

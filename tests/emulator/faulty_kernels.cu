@@ -1,6 +1,6 @@
 #include "tests/emulator/faulty_kernels.h"
 
-#include <kernels/cuda/ptx.cuh>
+#include <kernels/cuda/ptx_hopper.cuh>
 
 // The upper warp reads what the lower writes, so one order of the warps hides a missing barrier.
 DEVICE void hand_over(float *data, bool with_barrier) {
@@ -31,7 +31,7 @@ DEVICE void diverge(Mistake mistake) {
 
 static __global__ void faulty(const FaultyArguments call) {
     uint32_t fragment[4] = {};
-    float sums[4] = {};
+    float sums[1][4] = {};
     switch (call.mistake) {
     case NO_MISTAKE:
     case MISSING_BARRIER:
@@ -53,7 +53,11 @@ static __global__ void faulty(const FaultyArguments call) {
     case AMPERE_COPY:
         return cp_async_16(shared_start(), call.data, 16);
     case AMPERE_PRODUCT:
-        return mma_m16n8k16_bf16(sums, fragment, 0, 0);
+        return mma_m16n8k16_bf16(sums[0], fragment, 0, 0);
+    case HOPPER_BARRIER:
+        return mbarrier_init(shared_start(), 1);
+    case HOPPER_PRODUCT:
+        return wgmma_ss<WGMMA_F16, 8>(sums, 0, 0, false);
     }
 }
 

@@ -19,6 +19,8 @@ typedef enum {
     MISALIGNED_MATRIX,
     AMPERE_COPY,
     AMPERE_PRODUCT,
+    HOPPER_BARRIER,
+    HOPPER_PRODUCT,
 } Mistake;
 
 typedef struct {

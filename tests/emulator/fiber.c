@@ -2,10 +2,12 @@
 
 #include "tests/emulator/threads.h"
 
-#include <sanitizer/common_interface_defs.h>
+#include <sanitizer/asan_interface.h>
+#include <string.h>
 #include <sys/mman.h>
 
 // AddressSanitizer has to be told which stack is in use. Without it, these are NULL.
+#pragma weak __asan_unpoison_memory_region
 #pragma weak __sanitizer_start_switch_fiber
 #pragma weak __sanitizer_finish_switch_fiber
 
@@ -52,9 +54,17 @@ void fiber_init(Fiber *fiber, void (*body)(void)) {
         fault("no memory for a thread's stack");
     // Staggering the stacks keeps those of a warp from competing for the same cache sets.
     size_t stagger = (size_t)(made++ % WARP_LANES) * 17 * CACHE_LINE;
-    uintptr_t *frame = (uintptr_t *)(guard + GUARD_BYTES + STACK_BYTES - stagger) - FRAME_WORDS;
+    char *stack = guard + GUARD_BYTES, *base = stack + STACK_BYTES - stagger;
+    *fiber = (Fiber){base, stack, STACK_BYTES, body, base};
+    fiber_restart(fiber);
+}
+
+void fiber_restart(Fiber *fiber) {
+    if (__asan_unpoison_memory_region)
+        __asan_unpoison_memory_region(fiber->stack_pointer, fiber->base - (char *)fiber->stack_pointer);
+    uintptr_t *frame = memset((uintptr_t *)fiber->base - FRAME_WORDS, 0, FRAME_WORDS * sizeof *frame);
     frame[RETURN_WORD] = (uintptr_t)start;
-    *fiber = (Fiber){frame, guard + GUARD_BYTES, STACK_BYTES, body};
+    fiber->stack_pointer = frame;
 }
 
 void fiber_switch(Fiber *from, Fiber *to) {

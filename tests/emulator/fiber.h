@@ -9,8 +9,11 @@ typedef struct {
     const void *stack;
     size_t stack_bytes;
     void (*body)(void);
+    char *base; // where its first frame ends
 } Fiber;
 
 // `body` must never return.
 void fiber_init(Fiber *fiber, void (*body)(void));
+// Abandons what a suspended fiber was doing.
+void fiber_restart(Fiber *fiber);
 void fiber_switch(Fiber *from, Fiber *to);

@@ -7,6 +7,7 @@
 #define __device__
 #define __global__
 #define __forceinline__ inline
+#define __grid_constant__
 #define __launch_bounds__(...)
 
 struct alignas(8) float2 {
@@ -33,14 +34,22 @@ static inline void __syncthreads(CALL_SITE) {
     meet_block(line);
 }
 
-template <class T> static inline T __shfl_xor_sync(unsigned mask, T value, int distance, CALL_SITE) {
+static inline void __syncwarp(unsigned mask = ~0u, CALL_SITE) {
+    meet_lanes(
+        mask, [](void *const[]) {}, nullptr, line);
+}
+
+template <class T> static inline T __shfl_sync(unsigned mask, T value, int source, CALL_SITE) {
     static_assert(sizeof value <= sizeof(uint64_t));
-    unsigned thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
-    Shuffle shuffle = {0, 0, (int)thread ^ distance};
+    Shuffle shuffle = {0, 0, source};
     memcpy(&shuffle.given, &value, sizeof value);
     meet_lanes(mask, warp_shuffle, &shuffle, line);
     memcpy(&value, &shuffle.taken, sizeof value);
     return value;
+}
+
+template <class T> static inline T __shfl_xor_sync(unsigned mask, T value, int distance, CALL_SITE) {
+    return __shfl_sync(mask, value, thread_number() ^ distance, line);
 }
 
 static inline bool __any_sync(unsigned mask, bool predicate, CALL_SITE) {

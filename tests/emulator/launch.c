@@ -1,32 +1,41 @@
 // Kernel launches and their limits.
+#include "kernels/integers.h"
 #include "tests/emulator/runtime.h"
 #include "tests/emulator/settings.h"
+#include "tests/emulator/target.h"
 #include "tests/emulator/threads.h"
 
 #include <glib.h>
 
-// Code for sm_80 also runs on sm_86 and sm_89, which have the least.
-enum { MOST_SHARED_BYTES = (TARGET_CAPABILITY < 80 ? 64 : 99) << 10, MOST_ARGUMENT_BYTES = 4096 };
+enum { MOST_ARGUMENT_BYTES = 4096, ARGUMENT_ALIGNMENT = 128 };
 
 typedef struct {
     Work work;
     Grid grid;
+    cudaStream_t stream;
 } Launch;
 
+// Code for sm_80 also runs on sm_86 and sm_89, which have the least.
+static int most_shared_bytes(void) {
+    return TARGET_CAPABILITY < 80 ? 64 << 10 : TARGET_CAPABILITY < 90 ? 99 << 10 : HOPPER_SHARED_LIMIT;
+}
+
 cudaError_t cudaFuncSetAttribute(const void *kernel, enum cudaFuncAttribute which, int value) {
-    if (which != cudaFuncAttributeMaxDynamicSharedMemorySize || value < 0 || value > MOST_SHARED_BYTES)
+    if (which != cudaFuncAttributeMaxDynamicSharedMemorySize || value < 0 || value > most_shared_bytes())
         return cudaErrorInvalidValue;
     ((KernelEntry *)kernel)->shared_limit = value;
     return cudaSuccess;
 }
 
 static bool run_launch(const Work *work) {
-    run_grid(&((const Launch *)work)->grid);
+    const Launch *launch = (const Launch *)work;
+    if (!run_grid(&launch->grid))
+        stream_fail(launch->stream);
     return true;
 }
 
 static void clear_launch(Work *work) {
-    g_free((void *)((Launch *)work)->grid.arguments);
+    free((void *)((Launch *)work)->grid.arguments);
 }
 
 static bool within(dim3 extents, dim3 most) {
@@ -43,8 +52,11 @@ cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **p
         return cudaErrorInvalidConfiguration;
     if (shared_bytes > entry->shared_limit || entry->argument_bytes > MOST_ARGUMENT_BYTES)
         return cudaErrorInvalidValue;
+    void *arguments = aligned_alloc(ARGUMENT_ALIGNMENT, align_up(entry->argument_bytes, ARGUMENT_ALIGNMENT));
+    memcpy(arguments, parameters[0], entry->argument_bytes);
     Launch launch = {{run_launch, clear_launch},
-                     {entry, grid, block, shared_bytes, g_memdup2(parameters[0], entry->argument_bytes)}};
+                     {entry, grid, block, shared_bytes, arguments, gpu_is_stalled(stream_gpu(stream))},
+                     stream};
     stream_wait_for_room(stream);
     stream_add(stream, &launch.work, sizeof launch);
     return cudaSuccess;

@@ -22,5 +22,8 @@ struct Work {
 void stream_add(cudaStream_t stream, const Work *work, size_t bytes);
 bool stream_is_capturing(cudaStream_t stream);
 
+// After a trap: every later query of the stream is an error.
+void stream_fail(cudaStream_t stream);
+
 // Blocks, as a launch does, while the stream is full.
 void stream_wait_for_room(cudaStream_t stream);

@@ -1,5 +1,6 @@
 #include "tests/emulator/settings.h"
 
+#include "tests/emulator/target.h"
 #include "tests/emulator/threads.h"
 
 #include <glib.h>
@@ -47,6 +48,10 @@ bool gpu_is_frozen(int gpu) {
 
 bool gpu_is_slow(int gpu) {
     return number("LONGHAUL_EMULATOR_SLOW_GPU", MOST_GPUS - 1, -1) == gpu;
+}
+
+bool gpu_is_stalled(int gpu) {
+    return number("LONGHAUL_EMULATOR_STALLED_GPU", MOST_GPUS - 1, -1) == gpu;
 }
 
 void log_event(const char *event) {

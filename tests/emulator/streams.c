@@ -16,7 +16,7 @@ struct Stream {
     int gpu;
     GQueue works;
     cudaGraph_t capture;
-    bool capture_spoiled;
+    bool capture_spoiled, failed;
 };
 
 static void clear_work(void *data) {
@@ -46,6 +46,10 @@ bool stream_is_capturing(cudaStream_t stream) {
     return stream->capture;
 }
 
+void stream_fail(cudaStream_t stream) {
+    stream->failed = true;
+}
+
 void stream_wait_for_room(cudaStream_t stream) {
     for (guint most = most_waiting_launches(); !stream->capture && stream->works.length >= most;)
         cudaStreamQuery(stream);
@@ -68,9 +72,13 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     cudaError_t status = cudaStreamSynchronize(stream);
-    if (status == cudaSuccess)
+    if (!stream->capture)
         g_free(stream);
     return status;
+}
+
+static cudaError_t idle_status(cudaStream_t stream) {
+    return stream->failed ? cudaErrorLaunchFailure : cudaSuccess;
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
@@ -79,13 +87,13 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
         return cudaErrorStreamCaptureUnsupported;
     }
     if (!stream->works.length)
-        return cudaSuccess;
+        return idle_status(stream);
     memory_enter();
     for (const Work *work; (work = g_queue_peek_head(&stream->works)) && work->run(work);)
         release_work(g_queue_pop_head(&stream->works));
     memory_leave();
     if (!stream->works.length)
-        return cudaSuccess;
+        return idle_status(stream);
     g_usleep(POLL_MICROSECONDS); // the process that it waits for may need this core
     return cudaErrorNotReady;
 }

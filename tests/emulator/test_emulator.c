@@ -1,10 +1,9 @@
-// The emulated Turing notices what it is meant to. A fault aborts, so those cases run this program again.
+// The emulated Turing notices what it is meant to.
 #include "tests/emulator/faulty_kernels.h"
-#include "tests/support/support.h"
+#include "tests/emulator/harness.h"
 
 #include <cublasLt.h>
 #include <math.h>
-#include <sys/resource.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #define OVERRUN "use-after-poison"
@@ -13,18 +12,6 @@
 #endif
 
 static const dim3 ONE = {1, 1, 1}, BLOCK = {FAULTY_THREADS, 1, 1};
-static cudaStream_t stream;
-
-static void *allocate(size_t bytes) {
-    void *data = NULL;
-    assert_int_equal(cudaMalloc(&data, bytes), cudaSuccess);
-    return data;
-}
-
-static void copy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {
-    assert_int_equal(cudaMemcpyAsync(to, from, bytes, kind, stream), cudaSuccess);
-    assert_int_equal(cudaStreamSynchronize(stream), cudaSuccess);
-}
 
 static cudaError_t try_launch(Mistake mistake, dim3 grid, dim3 block, size_t shared_bytes, float *results) {
     FaultyArguments call = {allocate(FAULTY_THREADS * sizeof(float)), mistake};
@@ -62,15 +49,11 @@ static void faults_are_reported(void **state) {
         [MISALIGNED_MATRIX] = "offset 8 is not an aligned chunk",
         [AMPERE_COPY] = "cp.async needs sm_80\n  in kernel faulty",
         [AMPERE_PRODUCT] = "mma.m16n8k16 needs sm_80",
+        [HOPPER_BARRIER] = "mbarrier.init needs sm_90",
+        [HOPPER_PRODUCT] = "wgmma.mma_async needs sm_90",
     };
-    for (Mistake mistake = SKIPPED_BARRIER; mistake < G_N_ELEMENTS(reports); mistake++) {
-        g_autofree char *command = g_strdup_printf("/proc/self/exe %d", mistake);
-        g_autofree char *errors = NULL;
-        int status = 0;
-        assert_true(g_spawn_command_line_sync(command, NULL, &errors, &status, NULL));
-        assert_int_not_equal(status, 0);
-        assert_contains(errors, reports[mistake]);
-    }
+    for (Mistake mistake = SKIPPED_BARRIER; mistake < G_N_ELEMENTS(reports); mistake++)
+        assert_reported(mistake, reports[mistake]);
 }
 
 static void launches_keep_to_the_limits(void **state) {
@@ -135,13 +118,12 @@ static void products_are_column_major_and_vary_unless_pinned(void **state) {
     assert_memory_not_equal(alone, together, sizeof alone);
 }
 
-int main(int count, char **arguments) {
-    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-    if (count > 1) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-        count_nans((Mistake)g_ascii_strtoll(arguments[1], NULL, 10));
-        return 0;
-    }
+static void make_mistake(int mistake) {
+    count_nans(mistake);
+}
+
+int main(G_GNUC_UNUSED int count, char **arguments) {
+    start_harness(arguments, make_mistake);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_missing_barrier_or_wait_gives_nan),
         cmocka_unit_test(faults_are_reported),

@@ -3,17 +3,18 @@
 #include "tests/emulator/warp.h"
 
 #include "tests/emulator/arithmetic.h"
+#include "tests/emulator/ordering.h"
 
 enum { M = 16, N = 8, MOST_K = 16 };
 
-void warp_shuffle(void *const operands[WARP_LANES]) {
+void warp_shuffle(void *const operands[]) {
     for (int lane = 0; lane < WARP_LANES; lane++) {
         Shuffle *own = operands[lane];
         own->taken = ((const Shuffle *)operands[own->source % WARP_LANES])->given;
     }
 }
 
-void warp_ballot(void *const operands[WARP_LANES]) {
+void warp_ballot(void *const operands[]) {
     uint32_t votes = 0;
     for (int lane = 0; lane < WARP_LANES; lane++)
         votes |= (uint32_t)(*(const uint32_t *)operands[lane] != 0) << lane;
@@ -23,11 +24,10 @@ void warp_ballot(void *const operands[WARP_LANES]) {
 
 // Lane 8m + r gives the address of row r of matrix m, which goes to register m. A group receives a row, or
 // transposed a column, two elements to a thread.
-void warp_ldmatrix(void *const operands[WARP_LANES]) {
+void warp_ldmatrix(void *const operands[]) {
     uint16_t matrices[4][8][8];
     for (int lane = 0; lane < WARP_LANES; lane++)
-        memcpy(matrices[lane / 8][lane % 8], shared_chunk(((const MatrixLoad *)operands[lane])->address),
-               sizeof **matrices);
+        shared_load(matrices[lane / 8][lane % 8], ((const MatrixLoad *)operands[lane])->address, CHUNK_BYTES);
     for (int lane = 0; lane < WARP_LANES; lane++) {
         const MatrixLoad *own = operands[lane];
         int group = lane / 4, first = lane % 4 * 2;
@@ -43,7 +43,7 @@ static uint16_t element(const uint32_t *registers, int i) {
 }
 
 // The fragments of m16n8k8 are the first halves of those of m16n8k16.
-void warp_mma(void *const operands[WARP_LANES]) {
+void warp_mma(void *const operands[]) {
     const Mma *first = operands[0];
     const float *widened = widening_table(first->type);
     float a[M][MOST_K], b[MOST_K][N], product[M][N];

@@ -21,6 +21,7 @@ typedef enum {
     cudaErrorNoKernelImageForDevice,
     cudaErrorIllegalState,
     cudaErrorNotReady,
+    cudaErrorLaunchFailure,
     cudaErrorStreamCaptureUnsupported,
     cudaErrorStreamCaptureInvalidated,
 } cudaError_t;
@@ -51,10 +52,13 @@ enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold, cudaMemPoolAttrUsedMemHi
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed };
-enum { cudaStreamNonBlocking = 1 };
+enum cudaDriverEntryPointQueryResult { cudaDriverEntryPointSuccess, cudaDriverEntryPointSymbolNotFound };
+enum { cudaEnableDefault = 0, cudaStreamNonBlocking = 1 };
 
 const char *cudaGetErrorString(cudaError_t status);
 cudaError_t cudaDriverGetVersion(int *version);
+cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
+                                    enum cudaDriverEntryPointQueryResult *result);
 cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaSetDevice(int ordinal);
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int ordinal);

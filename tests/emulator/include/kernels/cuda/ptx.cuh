@@ -2,6 +2,8 @@
 #pragma once
 
 #include "tests/emulator/language.h"
+#include "tests/emulator/ordering.h"
+#include "tests/emulator/target.h"
 
 #include <float.h>
 #include <math.h>
@@ -23,7 +25,7 @@ DEVICE uint32_t shared_start() {
 }
 
 DEVICE void st_shared_v4(uint32_t address, uint4 value) {
-    *(uint4 *)shared_chunk(address) = value;
+    shared_store(address, &value, sizeof value);
 }
 
 DEVICE void cp_async_16(uint32_t address, const void *from, int bytes) {
