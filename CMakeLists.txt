@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
-project(longhaul VERSION 0.1.0 LANGUAGES C)
+project(longhaul VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "evaluator of language models on long contexts")
 
 option(BUILD_TESTING "Build the tests" ON)
 include(cmake/compiler.cmake)
@@ -28,6 +29,9 @@ add_subdirectory(common)
 add_subdirectory(jobs)
 add_subdirectory(worker)
 add_subdirectory(coordinator)
+
+include(cmake/install.cmake)
+include(cmake/package.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

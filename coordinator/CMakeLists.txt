@@ -11,6 +11,7 @@ add_library(longhaul_coordinator STATIC
   dashboard/past_run.c dashboard/series.c dashboard/site.c dashboard/site_data.c dashboard/trend.c
   export/export.c export/github_benchmark.c export/junit.c export/lm_eval.c export/longbench.c
   export/markdown_report.c export/out_folder.c export/prometheus.c export/sample_files.c export/wording.c
+  completion.c examples.c man_page.c
   markdown.c sheet.c
   plan/byte_text.c plan/prompts.c
   plan/fit.c plan/manifest.c plan/model.c plan/plan.c plan/prefix.c plan/schedule.c plan/summary.c

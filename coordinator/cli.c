@@ -32,12 +32,11 @@ static const CommandUsage *find_command(const char *name, GError **error) {
 }
 
 static const FlagUsage *find_flag(const CommandUsage *usage, const char *name, GError **error) {
+    if (usage_of_flag(usage->command, name))
+        return usage_of_flag(usage->command, name);
     bool of_another = false;
-    for (const FlagUsage *flag = FLAG_USAGE; flag->name; flag++) {
-        if (strcmp(flag->name, name) == 0 && command_takes(usage->command, flag))
-            return flag;
+    for (const FlagUsage *flag = FLAG_USAGE; flag->name; flag++)
         of_another |= strcmp(flag->name, name) == 0;
-    }
     if (of_another) {
         bad_input(error, "%s does not take %s; see `longhaul %s --help`", usage->name, name, usage->name);
         return NULL;
@@ -170,7 +169,7 @@ static bool check_whole(const Cli *cli, const CommandUsage *usage, GError **erro
         lacking = cli->operand ? NULL : "the service's folder and a job's name";
     else if (cli->command == COMMAND_SUBMIT && (!cli->subject || lacking_for_job(cli)))
         lacking = "the service's folder, and then a job file, or --model and --task";
-    else if (cli->command != COMMAND_DOCTOR)
+    else if (cli->command != COMMAND_DOCTOR && cli->command != COMMAND_EXAMPLES)
         lacking = lacking_for_job(cli);
     if (lacking)
         return bad_input(error, "%s needs %s. For example:\n  %s", usage->name, lacking, usage->example);
@@ -217,6 +216,10 @@ Cli *cli_parse(int argc, char **argv, GError **error) {
         cli->command = COMMAND_HELP;
     else if (strcmp(argv[1], "--version") == 0)
         cli->command = COMMAND_VERSION;
+    else if (strcmp(argv[1], "--man") == 0)
+        cli->command = COMMAND_MAN;
+    else if (strcmp(argv[1], "--complete") == 0)
+        cli->command = COMMAND_COMPLETE;
     else if (!parse_command(cli, error))
         return NULL;
     return g_steal_pointer(&cli);

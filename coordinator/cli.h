@@ -18,8 +18,11 @@ typedef enum {
     COMMAND_COMPARE,
     COMMAND_DASHBOARD,
     COMMAND_SCORE,
+    COMMAND_EXAMPLES,
     COMMAND_HELP,
     COMMAND_VERSION,
+    COMMAND_MAN,
+    COMMAND_COMPLETE,
 } Command;
 
 // Whatever was not given is NULL, false or 0.

@@ -1,7 +1,10 @@
 #include "coordinator/cli_job.h"
 #include "coordinator/compare/compare.h"
+#include "coordinator/completion.h"
 #include "coordinator/dashboard/dashboard.h"
+#include "coordinator/examples.h"
 #include "coordinator/export/export.h"
+#include "coordinator/man_page.h"
 #include "coordinator/plan/fit.h"
 #include "coordinator/plan/prompts.h"
 #include "coordinator/plan/summary.h"
@@ -137,6 +140,12 @@ bool cli_execute(const Cli *cli, const WorkerFacts *facts, GError **error) {
         return dashboard_run(cli, error);
     case COMMAND_SCORE:
         return score(cli, error);
+    case COMMAND_EXAMPLES:
+        return examples_show(cli->operand, error);
+    case COMMAND_MAN:
+        return man_page_print(facts->policies, error);
+    case COMMAND_COMPLETE:
+        return completion_print(cli->arguments + 1, facts->policies, error);
     case COMMAND_VERSION:
         return print_output("longhaul " LONGHAUL_VERSION "\n", error);
     default:

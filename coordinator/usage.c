@@ -34,6 +34,8 @@ const CommandUsage COMMAND_USAGE[] = {
      "printf 'Hello' | longhaul tokenize --model HuggingFaceTB/SmolLM2-135M-Instruct"},
     {"doctor", COMMAND_DOCTOR, NULL, "Show the hardware and the chosen kernels, and test them",
      "longhaul doctor"},
+    {"examples", COMMAND_EXAMPLES, "[NAME]", "List the example jobs, or print the path of one",
+     "longhaul run \"$(longhaul examples smoke)\""},
     {"help", COMMAND_HELP, "[COMMAND]", "Show a command's flags", "longhaul help run"},
     {0},
 };
@@ -141,12 +143,19 @@ const CommandUsage *usage_of_command(const char *name) {
     return NULL;
 }
 
+const FlagUsage *usage_of_flag(Command command, const char *name) {
+    for (const FlagUsage *flag = FLAG_USAGE; flag->name; flag++)
+        if (strcmp(flag->name, name) == 0 && command_takes(command, flag))
+            return flag;
+    return NULL;
+}
+
 bool command_takes(Command command, const FlagUsage *flag) {
     return flag->commands >> command & 1;
 }
 
 static void describe_program(GString *help) {
-    g_string_append(help, "longhaul evaluates language models on long contexts, under KV-cache policies.\n\n"
+    g_string_append(help, "longhaul " PROGRAM_SUMMARY ".\n\n"
                           "Usage: longhaul COMMAND [FLAGS]\n\nCommands:\n");
     for (const CommandUsage *usage = COMMAND_USAGE; usage->name; usage++)
         append_line(help, "  %-9s %-14s %s", usage->name, usage->operand ? usage->operand : "",
@@ -154,7 +163,7 @@ static void describe_program(GString *help) {
     g_string_append_printf(help,
                            "\nExample:\n  %s\n\n`longhaul COMMAND --help` lists a command's flags, and "
                            "`longhaul --version` prints the version.\n"
-                           "Exit status: 0 done; 1 incomplete, or samples failed; 2 bad input.\n",
+                           "Exit status: " STATUS_SUMMARY "\n",
                            COMMAND_USAGE[0].example);
 }
 
@@ -167,7 +176,7 @@ static void describe_command(GString *help, const CommandUsage *usage, const Pol
                         flag->summary);
     append_line(help, "  %-31s %s", "--help", "Show this help");
     if (JOB_COMMANDS >> usage->command & 1) {
-        g_string_append(help, "\nJOB is a YAML or JSON file; flags replace what it says.\n\nPolicies:\n");
+        g_string_append(help, "\n" JOB_SUMMARY "\n\nPolicies:\n");
         for (; *policies; policies++)
             append_line(help, "  %-19s %s", (*policies)->name, (*policies)->summary);
     }

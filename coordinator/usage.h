@@ -1,7 +1,11 @@
-// The commands and flags, as tables that both the parser and the help read.
+// The commands and flags, as tables that the parser, the help, the man page and completion read.
 #pragma once
 
 #include "coordinator/cli.h"
+
+#define PROGRAM_SUMMARY "evaluates language models on long contexts, under KV-cache policies"
+#define JOB_SUMMARY "JOB is a YAML or JSON file; flags replace what it says."
+#define STATUS_SUMMARY "0 done; 1 incomplete, or samples failed; 2 bad input; 3 a regression."
 
 typedef struct {
     const char *name; // NULL ends the table
@@ -25,7 +29,8 @@ typedef struct {
 extern const CommandUsage COMMAND_USAGE[];
 extern const FlagUsage FLAG_USAGE[];
 
-const CommandUsage *usage_of_command(const char *name); // NULL when there is none
+const CommandUsage *usage_of_command(const char *name);            // NULL when there is none
+const FlagUsage *usage_of_flag(Command command, const char *name); // likewise
 bool command_takes(Command command, const FlagUsage *flag);
 
 // The help on one command, or on the program when `command` is NULL.

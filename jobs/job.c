@@ -71,13 +71,14 @@ static void read_name(Job *job, Fields *fields, const char *path, const JobFlags
             NAME_MAX_BYTES, safe);
 }
 
+const char *const job_devices[] = {"auto", "cpu", "cuda", NULL};
+const char *const job_dtypes[] = {"auto", "float32", "float16", "bfloat16", NULL};
+const char *const job_attentions[] = {"auto", "flash", "eager", NULL};
+
 static void read_execution(Job *job, Fields *fields) {
-    static const char *const devices[] = {"auto", "cpu", "cuda", NULL};
-    static const char *const dtypes[] = {"auto", "float32", "float16", "bfloat16", NULL};
-    static const char *const attentions[] = {"auto", "flash", "eager", NULL};
-    job->device = g_strdup(devices[fields_choice(fields, "device", 0, devices)]);
-    job->dtype = g_strdup(dtypes[fields_choice(fields, "dtype", 0, dtypes)]);
-    job->attention = g_strdup(attentions[fields_choice(fields, "attention", 0, attentions)]);
+    job->device = g_strdup(job_devices[fields_choice(fields, "device", 0, job_devices)]);
+    job->dtype = g_strdup(job_dtypes[fields_choice(fields, "dtype", 0, job_dtypes)]);
+    job->attention = g_strdup(job_attentions[fields_choice(fields, "attention", 0, job_attentions)]);
     job->tp_given = json_get(fields->given, "tp") != NULL;
     job->tp = (int)fields_int(fields, "tp", 1, 1, MAX_TP);
     job->seed = fields_int(fields, "seed", 0, 0, MAX_SEED);

@@ -4,6 +4,9 @@
 #include "jobs/tasks/bench/benchmark.h"
 #include "jobs/tasks/task.h"
 
+// What `device`, `dtype` and `attention` take. Each ends with NULL.
+extern const char *const job_devices[], *const job_dtypes[], *const job_attentions[];
+
 typedef struct {
     char *label;  // unique in the job
     char *source; // for hub_model_open: an absolute folder, or a hub id

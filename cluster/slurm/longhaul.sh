@@ -95,9 +95,10 @@ need_count LONGHAUL_REQUEUES "$most_requeues"
 
 scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 longhaul=${scripts%/*/*}/build/longhaul
+[[ $scripts != */share/longhaul/cluster/slurm || -x $longhaul ]] || longhaul=${scripts%/share/*}/bin/longhaul
 [[ -x $longhaul ]] || longhaul=longhaul
 longhaul=$(command -v "${LONGHAUL_PROGRAM:-$longhaul}") ||
-    refuse "cannot find ${LONGHAUL_PROGRAM:-the program}: run \`cluster/bootstrap build\`, or set LONGHAUL_PROGRAM"
+    refuse "cannot find ${LONGHAUL_PROGRAM:-the program}: build or install longhaul, or set LONGHAUL_PROGRAM"
 
 for argument; do
     [[ $argument != --fresh ]] || refuse "--fresh would start over at every requeue; choose a new folder"

@@ -7,7 +7,7 @@
 submitted=$(squeue --noheader --jobs="${SLURM_JOB_ID:?start this script with sbatch}" --format=%o)
 # shellcheck source=cluster/slurm/longhaul.sh
 source "${LONGHAUL_SCRIPTS:-$(dirname "${submitted%%.sbatch*}")}/longhaul.sh" ||
-    { echo "set LONGHAUL_SCRIPTS to cluster/slurm" >&2 && exit 2; }
+    { echo "set LONGHAUL_SCRIPTS to the folder of longhaul.sh" >&2 && exit 2; }
 
 read_arguments "$@"
 serve_flags=("${@:2}")

@@ -72,11 +72,12 @@ static bool conclude(const Json *report, GError **error) {
                        is_complete(report, "b") ? "A" : "B");
 }
 
+const char *const compare_formats[] = {"text", "json", "markdown", NULL};
+
 static bool check_format(const char *format, bool contradicted, GError **error) {
-    static const char *const known[] = {"text", "json", "markdown", NULL};
-    if (g_strv_contains(known, format))
+    if (g_strv_contains(compare_formats, format))
         return !contradicted || bad_input(error, "give --json or --format %s, not both", format);
-    g_autofree char *message = unknown_name("format", format, known);
+    g_autofree char *message = unknown_name("format", format, compare_formats);
     return bad_input(error, "%s", message);
 }
 

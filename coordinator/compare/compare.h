@@ -3,6 +3,8 @@
 
 #include "common/json.h"
 
+extern const char *const compare_formats[]; // ends with NULL
+
 typedef struct {
     const char *threshold, *run_noise; // percentages as typed, or NULL for the defaults
     bool json;

@@ -29,13 +29,18 @@ static const Format FORMATS[] = {
     {"junit", export_junit, NULL},
 };
 
+const char **export_formats(void) {
+    const char **names = g_new0(const char *, G_N_ELEMENTS(FORMATS) + 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++)
+        names[i] = FORMATS[i].name;
+    return names;
+}
+
 static const Format *find_format(const char *name, GError **error) {
-    const char *known[G_N_ELEMENTS(FORMATS) + 1] = {NULL};
-    for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++) {
-        known[i] = FORMATS[i].name;
-        if (strcmp(known[i], name) == 0)
+    for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++)
+        if (strcmp(FORMATS[i].name, name) == 0)
             return &FORMATS[i];
-    }
+    g_autofree const char **known = export_formats();
     g_autofree char *message = unknown_name("format", name, known);
     bad_input(error, "%s", message);
     return NULL;

@@ -1,5 +1,7 @@
 #include "worker/gpu/loader.h"
 
+#include "common/installation.h"
+
 #include <dlfcn.h>
 
 #define MODULE_FILE "liblonghaul_cuda.so"
@@ -11,19 +13,11 @@ static char *find_module(bool asked, GError **error) {
     const char *named = asked ? g_getenv("LONGHAUL_CUDA_MODULE") : NULL;
     if (named && *named)
         return g_canonicalize_filename(named, NULL);
-    g_autofree char *program = g_file_read_link("/proc/self/exe", error);
-    if (!program)
-        return NULL;
-    g_autofree char *folder = g_path_get_dirname(program);
-    static const char *const places[] = {MODULE_FILE, "../lib/longhaul/" MODULE_FILE};
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-        g_autofree char *path = g_canonicalize_filename(places[i], folder);
-        if (g_file_test(path, G_FILE_TEST_EXISTS))
-            return g_steal_pointer(&path);
-    }
-    bad_input(error, "there is no " MODULE_FILE " in %s: build longhaul where the CUDA toolkit is installed",
-              folder);
-    return NULL;
+    char *path = installation_find("lib/longhaul/" MODULE_FILE, MODULE_FILE, error);
+    if (!path)
+        g_prefix_error(error,
+                       "this longhaul was built without its CUDA module, which needs the CUDA toolkit: ");
+    return path;
 }
 
 static bool load(const char *path, GError **error) {
