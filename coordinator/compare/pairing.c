@@ -1,6 +1,6 @@
 #include "coordinator/compare/pairing.h"
 
-#include "coordinator/store/digest.h"
+#include "common/digest.h"
 #include "coordinator/store/folder.h"
 #include "jobs/data/rows.h"
 

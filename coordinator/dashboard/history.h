@@ -1,8 +1,8 @@
 // Every run in a folder, and the series that their results make.
 #pragma once
 
+#include "common/digest.h"
 #include "common/json.h"
-#include "coordinator/store/digest.h"
 
 typedef enum { RUN_COMPLETE, RUN_INCOMPLETE, RUN_UNFINISHED, RUN_DAMAGED } RunState;
 

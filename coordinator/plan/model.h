@@ -1,9 +1,9 @@
 // One of a job's models, as far as the coordinator knows it: config, tokenizer and files, but no weights.
 #pragma once
 
+#include "common/digest.h"
 #include "common/hub/hub.h"
 #include "common/worker_facts.h"
-#include "coordinator/store/digest.h"
 #include "jobs/job.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 // The append-only record of results: numbered segments of lines "CHECKSUM OUTPUT_KEY GRADING_KEY STATE JSON".
 #pragma once
 
+#include "common/digest.h"
 #include "common/json.h"
-#include "coordinator/store/digest.h"
 
 typedef struct {
     Digest output;  // all that decides the generated tokens

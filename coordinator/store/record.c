@@ -31,11 +31,6 @@ static Json *describe_sample(const Sample *sample) {
     return fields;
 }
 
-static void digest_json(Digest *digest, const Json *value) {
-    g_autofree char *text = value ? json_format(value) : NULL;
-    digest_text(digest, text);
-}
-
 Digest record_grading_key(const Task *task, const Sample *sample) {
     Digest key = {0};
     digest_text(&key, sample->id);

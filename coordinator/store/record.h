@@ -1,8 +1,8 @@
 // What the journal keeps of one result. A record names no model, task, policy or protocol: the index does.
 #pragma once
 
+#include "common/digest.h"
 #include "common/wire/group_info.h"
-#include "coordinator/store/digest.h"
 #include "jobs/tasks/task.h"
 
 // Hashes all that record_grade reads, but for the output.

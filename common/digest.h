@@ -1,7 +1,7 @@
 // 128-bit hashes that name inputs and results.
 #pragma once
 
-#include "common/error.h"
+#include "common/json.h"
 
 #include <stdint.h>
 
@@ -21,6 +21,7 @@ void digest_text(Digest *digest, const char *text);    // NULL counts as ""
 void digest_texts(Digest *digest, char *const *texts); // NULL, or a NULL-terminated list
 void digest_integer(Digest *digest, uint64_t value);
 void digest_real(Digest *digest, double value);
+void digest_json(Digest *digest, const Json *value);
 bool digest_file(Digest *digest, const char *path, GError **error);
 
 int digest_compare(Digest a, Digest b);

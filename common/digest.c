@@ -1,4 +1,4 @@
-#include "coordinator/store/digest.h"
+#include "common/digest.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -27,6 +27,11 @@ void digest_integer(Digest *digest, uint64_t value) {
 
 void digest_real(Digest *digest, double value) {
     digest_bytes(digest, &value, sizeof value);
+}
+
+void digest_json(Digest *digest, const Json *value) {
+    g_autofree char *text = value ? json_format(value) : NULL;
+    digest_text(digest, text);
 }
 
 bool digest_file(Digest *digest, const char *path, GError **error) {
