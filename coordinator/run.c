@@ -8,6 +8,7 @@
 #include "coordinator/resume.h"
 #include "coordinator/store/folder.h"
 #include "coordinator/store/index.h"
+#include "coordinator/store/program.h"
 #include "coordinator/terminal.h"
 
 #include <inttypes.h>
@@ -54,11 +55,6 @@ static bool open_folder(Run *run, const Cli *cli, GError **error) {
     run->folder = cli->out ? g_strdup(cli->out) : g_build_filename("runs", run->plan->job->name, NULL);
     run->lock = folder_lock(run->folder, error);
     return run->lock != NULL;
-}
-
-bool digest_build(const char *module, Digest *build, GError **error) {
-    *build = (Digest){0};
-    return digest_file(build, "/proc/self/exe", error) && (!module || digest_file(build, module, error));
 }
 
 Run *run_prepare(const Cli *cli, const WorkerFacts *facts, int ranks, GError **error) {

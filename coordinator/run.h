@@ -23,9 +23,6 @@ uint64_t run_reused(const Run *run);
 uint64_t run_scheduled(const Run *run);
 Ledger *run_new_ledger(const Run *run, uint64_t salt);
 
-// Stands for this program and, if there is one, the module that holds its kernels.
-bool digest_build(const char *module, Digest *build, GError **error);
-
 // Refuses a job that does not fit in what the ranks have found free on their GPUs.
 bool run_check_gpu_memory(const Run *run, uint64_t least_free, GError **error);
 

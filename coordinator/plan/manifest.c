@@ -138,7 +138,8 @@ bool section_survey(Section *section, int threads, GError **error) {
 void section_clear(Section *section) {
     for (size_t i = 0; i < section->prompt_count; i++)
         g_free(section->prompts[i].prefixes.hashes);
-    g_free(section->prompts);
+    g_clear_pointer(&section->prompts, g_free);
+    section->prompt_count = 0;
 }
 
 bool prompt_load(const Prompt *prompt, Sample *sample, GError **error) {

@@ -1,6 +1,7 @@
 #include "coordinator/plan/plan.h"
 
 #include "coordinator/cli_job.h"
+#include "coordinator/plan/manifest_cache.h"
 #include "coordinator/terminal.h"
 
 #include <string.h>
@@ -68,7 +69,18 @@ static bool check_tp(const Plan *plan, const Cli *cli, int ranks, GError **error
                      plural(ranks), command);
 }
 
-static bool add_sections(Plan *plan, const PlannedModel *model, const Task *task, int threads,
+static bool fill_section(Section *section, const Job *job, const Cli *cli, GError **error) {
+    g_auto(ManifestCache) cache = manifest_cache_find(section, job->name);
+    if (!cli->fresh && manifest_cache_load(&cache, section))
+        return true;
+    int threads = MIN(cli->threads ? cli->threads : (int)g_get_num_processors(), MAX_PLANNING_THREADS);
+    if (!section_survey(section, threads, error))
+        return false;
+    manifest_cache_save(&cache, section);
+    return true;
+}
+
+static bool add_sections(Plan *plan, const PlannedModel *model, const Task *task, const Cli *cli,
                          GError **error) {
     SampleSet *samples = sample_set_open(task, model->text, model->config.max_positions, error);
     if (!samples)
@@ -79,18 +91,17 @@ static bool add_sections(Plan *plan, const PlannedModel *model, const Task *task
         *section =
             (Section){.model = model, .task = task, .protocol = task->protocols[i], .samples = samples};
         g_ptr_array_add(plan->sections, section);
-        if (!section_survey(section, threads, error) || !check_policies_matter(section, error))
+        if (!fill_section(section, plan->job, cli, error) || !check_policies_matter(section, error))
             return false;
     }
     return true;
 }
 
 static bool survey(Plan *plan, const Cli *cli, GError **error) {
-    int threads = MIN(cli->threads ? cli->threads : (int)g_get_num_processors(), MAX_PLANNING_THREADS);
     for (unsigned m = 0; m < plan->models->len; m++) {
         const PlannedModel *model = plan->models->pdata[m];
         for (int t = 0; t < plan->job->task_count; t++) {
-            if (add_sections(plan, model, &plan->job->tasks[t], threads, error))
+            if (add_sections(plan, model, &plan->job->tasks[t], cli, error))
                 continue;
             if (plan->models->len > 1)
                 g_prefix_error(error, "model %s: ", model->label);

@@ -1,6 +1,5 @@
 #include "coordinator/service/access.h"
 
-#include "coordinator/run.h"
 #include "coordinator/service/board.h"
 #include "coordinator/store/files.h"
 
@@ -11,16 +10,6 @@
 
 #define KEY_FILE "key"
 #define ENDPOINT_FILE "endpoint.json"
-
-const char *program_digest(GError **error) {
-    static DigestText digest;
-    static GMutex lock;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
-    Digest program;
-    if (!*digest.text && digest_build(NULL, &program, error))
-        digest = digest_format(program);
-    return *digest.text ? digest.text : NULL;
-}
 
 bool access_check_private(const char *path, GError **error) {
     struct stat status;

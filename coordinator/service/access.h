@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/wire/endpoint.h"
+#include "coordinator/store/program.h"
 
 typedef struct {
     KeyPair coordinator, workers;
@@ -19,6 +20,3 @@ void access_withdraw(const char *folder);
 // Reads both files. Returns false without an error while there is no endpoint, and with one if the
 // coordinator is another build.
 bool access_locate(const char *folder, Endpoint *endpoint, KeyPair *keys, GError **error);
-
-// The digest of this program, as text.
-const char *program_digest(GError **error);

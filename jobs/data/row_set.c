@@ -71,6 +71,10 @@ size_t row_set_count(const RowSet *set) {
     return set->places->len;
 }
 
+void row_set_digest(const RowSet *set, Digest *digest) {
+    digest_bytes(digest, set->places->data, set->places->len * sizeof(RowPlace));
+}
+
 Json *row_set_read(const RowSet *set, size_t index, GError **error) {
     return rows_read(set->rows, g_array_index(set->places, RowPlace, index), error);
 }

@@ -1,6 +1,7 @@
 // The rows of a task: checked once, and then read again by index.
 #pragma once
 
+#include "common/digest.h"
 #include "jobs/data/rows.h"
 
 typedef struct RowSet RowSet;
@@ -16,6 +17,9 @@ void row_set_free(RowSet *set);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RowSet, row_set_free)
 
 size_t row_set_count(const RowSet *set);
+
+// Folds in the text of its rows.
+void row_set_digest(const RowSet *set, Digest *digest);
 
 // Thread-safe.
 Json *row_set_read(const RowSet *set, size_t index, GError **error);

@@ -72,6 +72,13 @@ void background_free(Background *background) {
     g_free(background);
 }
 
+void background_digest(const Background *background, Digest *digest) {
+    for (guint i = 0; i < background->pieces->len; i++) {
+        const GString *text = g_array_index(background->pieces, Piece, i).text;
+        digest_bytes(digest, text->str, text->len);
+    }
+}
+
 // Nothing goes between files, so two words can join and leave the text a little short, as upstream's is.
 static GString *repeat_files(const Background *background, size_t words) {
     GString *text = g_string_new(NULL);

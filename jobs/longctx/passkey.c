@@ -189,6 +189,11 @@ static void passkey_describe(const void *source, Json *heading) {
     heading_split_by(heading, "length");
 }
 
+static void passkey_digest(const void *data, Digest *digest) {
+    const Source *source = data;
+    background_digest(source->background, digest);
+}
+
 const TaskKind passkey_kind = {
     .name = "passkey",
     .text_keys = {"instruction", "retrieval_question", "retrieval_target_template"},
@@ -197,5 +202,6 @@ const TaskKind passkey_kind = {
     .open = passkey_open,
     .close = passkey_close,
     .build = passkey_build,
+    .digest = passkey_digest,
     .score = passkey_score,
     .describe = passkey_describe};

@@ -21,6 +21,7 @@ typedef struct {
 struct Saved {
     Content *content;
     GHashTable *extents; // by the hash of the question
+    Digest bytes;
 };
 
 static gpointer question_key(Span question) {
@@ -92,6 +93,7 @@ static bool find_entries(Saved *saved, GError **error) {
          start += count) {
         if (!start && !check_is_text(saved->content, bytes, count, error))
             return false;
+        digest_bytes(&saved->bytes, bytes, count);
         for (size_t i = start ? 0 : bom_length(bytes, count); i < (size_t)count; i++) {
             scanner.offset = start + i;
             if (!scan(saved, &scanner, bytes[i], error))
@@ -112,7 +114,7 @@ Saved *saved_open(const char *location, GError **error) {
     if (!content)
         return NULL;
     Saved *saved = g_new(Saved, 1);
-    *saved = (Saved){content, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *saved = (Saved){content, .extents = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     if (!find_entries(saved, error))
         g_clear_pointer(&saved, saved_close);
     return saved;
@@ -122,6 +124,10 @@ void saved_close(Saved *saved) {
     content_close(saved->content);
     g_hash_table_unref(saved->extents);
     g_free(saved);
+}
+
+void saved_digest(const Saved *saved, Digest *digest) {
+    digest_bytes(digest, &saved->bytes, sizeof saved->bytes);
 }
 
 const char *saved_name(const Saved *saved) {

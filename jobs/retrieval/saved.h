@@ -2,6 +2,7 @@
 // through once and then by question, and never held.
 #pragma once
 
+#include "common/digest.h"
 #include "jobs/text/span.h"
 
 typedef struct Saved Saved;
@@ -12,7 +13,8 @@ void saved_close(Saved *saved);
 // Sets `passages` to the question's entry, which can be any JSON value. Thread-safe.
 bool saved_find(const Saved *saved, Span question, Json **passages, GError **error);
 
-const char *saved_name(const Saved *saved); // for messages
+void saved_digest(const Saved *saved, Digest *digest); // folds in the file as it was opened
+const char *saved_name(const Saved *saved);            // for messages
 
 // Writes such a file, which appears whole or not at all.
 typedef struct Saver Saver;

@@ -121,6 +121,11 @@ static void custom_score(const void *source, const Sample *sample, const Output 
         scores[i] = all[options->metrics[i]];
 }
 
+static void custom_digest(const void *data, Digest *digest) {
+    const Source *source = data;
+    row_set_digest(source->rows, digest);
+}
+
 const TaskKind custom_kind = {.name = "custom",
                               .text_keys = {"answers"},
                               .read = custom_read,
@@ -128,4 +133,5 @@ const TaskKind custom_kind = {.name = "custom",
                               .open = custom_open,
                               .close = custom_close,
                               .build = custom_build,
+                              .digest = custom_digest,
                               .score = custom_score};

@@ -152,6 +152,10 @@ int haystack_longest(const Haystack *haystack) {
     return haystack->longest;
 }
 
+void haystack_digest(const Haystack *haystack, Digest *digest) {
+    digest_bytes(digest, haystack->text->str, haystack->text->len);
+}
+
 bool haystack_encode(const Haystack *haystack, const HaystackPrompt *prompt, int length, Protocol protocol,
                      Sample *sample, GError **error) {
     Search search = {haystack, prompt, length, protocol, sample, NULL};

@@ -24,6 +24,7 @@ typedef struct Haystack Haystack;
 Haystack *haystack_new(const Prompter *prompter, Filler filler, int longest, GError **error);
 void haystack_free(Haystack *haystack);
 int haystack_longest(const Haystack *haystack);
+void haystack_digest(const Haystack *haystack, Digest *digest); // folds in its filler
 
 // As prompter_encode. Blank lines part instruction, filler and question. The context ends with the filler.
 bool haystack_encode(const Haystack *haystack, const HaystackPrompt *prompt, int length, Protocol protocol,

@@ -39,6 +39,10 @@ struct TaskKind {
 
     void (*score)(const void *source, const Sample *sample, const Output *output, double *scores);
 
+    // Optional; with it, a job's planning is saved for the next time. Folds in all that `build` takes from
+    // anywhere but the task's keys and the prompter: the contents of every file.
+    void (*digest)(const void *source, Digest *digest);
+
     // Optional.
     void (*describe)(const void *source, Json *heading);
 };

@@ -153,6 +153,11 @@ static void needle_describe(const void *data, Json *heading) {
     grid_describe(&((const Options *)source->task->options)->grid, source->haystack, heading);
 }
 
+static void needle_digest(const void *data, Digest *digest) {
+    const Source *source = data;
+    haystack_digest(source->haystack, digest);
+}
+
 const TaskKind needle_kind = {
     .name = "needle",
     .text_keys = {"filler", "instruction", "needle", "question", "answer_start", "answer"},
@@ -161,5 +166,6 @@ const TaskKind needle_kind = {
     .open = needle_open,
     .close = needle_close,
     .build = needle_build,
+    .digest = needle_digest,
     .score = needle_score,
     .describe = needle_describe};

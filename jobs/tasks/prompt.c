@@ -124,6 +124,15 @@ int prompter_room(const Prompter *prompter) {
     return allowed_window(prompter->task, prompter->window) - prompter->task->generation.max_new_tokens;
 }
 
+Digest prompter_digest(const Prompter *prompter) {
+    Digest digest = model_text_digest(prompter->text);
+    digest_integer(&digest, prompter->window);
+    digest_integer(&digest, prompter->chat);
+    digest_text(&digest, prompter->settings.system);
+    digest_text(&digest, prompter->settings.arguments);
+    return digest;
+}
+
 bool prompter_uses_chat(const Prompter *prompter) {
     return prompter->chat;
 }

@@ -17,7 +17,8 @@ void prompter_free(Prompter *prompter);
 
 const ModelText *prompter_text(const Prompter *prompter);
 int prompter_window(const Prompter *prompter);
-int prompter_room(const Prompter *prompter); // for a prompt, beyond the window if the task allows that
+int prompter_room(const Prompter *prompter);      // for a prompt, beyond the window if the task allows that
+Digest prompter_digest(const Prompter *prompter); // of all that it takes from the model
 bool prompter_uses_chat(const Prompter *prompter);
 
 // Sets the sample's tokens and compress_at, replacing any that it has.

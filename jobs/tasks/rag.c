@@ -175,6 +175,12 @@ static void rag_describe(const void *data, Json *heading) {
     heading_show(heading, "max_prompt_tokens", json_new_int(rag_prompt_limit(task)));
 }
 
+static void rag_digest(const void *data, Digest *digest) {
+    const Source *source = data;
+    row_set_digest(source->rows, digest);
+    retriever_digest(source->retriever, digest);
+}
+
 const TaskKind rag_kind = {.name = "rag",
                            .system_needs = "{reference} where the passages go",
                            .top_k_key = "sampling_top_k",
@@ -185,5 +191,6 @@ const TaskKind rag_kind = {.name = "rag",
                            .open = rag_open,
                            .close = rag_close,
                            .build = rag_build,
+                           .digest = rag_digest,
                            .score = rag_score,
                            .describe = rag_describe};

@@ -32,6 +32,9 @@ void retriever_free(Retriever *retriever);
 // Opens the BM25 index, if it needs one, which can take minutes. Until then, BM25 finds nothing.
 bool retriever_prepare(Retriever *retriever, size_t question_count, GError **error);
 
+// Folds in the corpus or the retrieval cache. Call it after retriever_prepare.
+void retriever_digest(const Retriever *retriever, Digest *digest);
+
 // At most top_k GStrings of contents. Thread-safe, and no question is searched for twice.
 GPtrArray *retriever_contents(Retriever *retriever, const Json *row, size_t index, GError **error);
 

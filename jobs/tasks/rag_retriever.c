@@ -45,6 +45,13 @@ bool retriever_prepare(Retriever *retriever, size_t question_count, GError **err
            bad_input(error, "'top_k' is %d, but the corpus has only %d", options->top_k, (int)passages);
 }
 
+void retriever_digest(const Retriever *retriever, Digest *digest) {
+    if (retriever->saved)
+        saved_digest(retriever->saved, digest);
+    if (retriever->index)
+        digest_integer(digest, retriever->index->footer.key);
+}
+
 static const Hit *find_hits(Retriever *retriever, Span question, size_t index, GError **error) {
     Hit **slot = &retriever->hits[index];
     if (!g_atomic_pointer_get(slot)) {

@@ -95,6 +95,24 @@ size_t sample_set_count(const SampleSet *set) {
     return set->count;
 }
 
+bool sample_set_digest(const SampleSet *set, Digest *digest) {
+    const Task *task = set->task;
+    if (!task->kind->digest)
+        return false;
+    *digest = prompter_digest(set->prompter);
+    for (JsonMember setting = json_first(task->settings); setting.key; setting = json_next(setting)) {
+        if (strcmp(setting.key, "policies") == 0)
+            continue;
+        digest_text(digest, setting.key);
+        digest_json(digest, setting.value);
+    }
+    digest_text(digest, task->label);
+    digest_integer(digest, task->seed);
+    digest_integer(digest, task->generation.max_new_tokens); // a kind may have read it from a file
+    task->kind->digest(set->source, digest);
+    return true;
+}
+
 bool sample_set_build(const SampleSet *set, size_t index, Protocol protocol, Sample *sample, GError **error) {
     *sample = (Sample){.generation = set->task->generation};
     if (set->task->kind->build(set->source, index, protocol, sample, error) &&

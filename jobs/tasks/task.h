@@ -1,7 +1,7 @@
 // A task makes samples on demand and scores their outputs.
 #pragma once
 
-#include "common/json.h"
+#include "common/digest.h"
 #include "common/work.h"
 #include "jobs/text/chat_settings.h"
 
@@ -58,6 +58,7 @@ typedef struct {
     Truncation truncation;
     int max_prompt_tokens; // 0 leaves only the model's window
     bool beyond_window;    // prompts may be longer than that window
+    const Json *settings;  // its entry in the job, resolved
     void *options;         // the kind's own
 } Task;
 
@@ -107,6 +108,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SampleSet, sample_set_free)
 
 size_t sample_set_count(const SampleSet *set); // at least 1; `limit` is applied
 
+// Stands for all that decides the set's samples, but for the program. False if its kind does not say.
+bool sample_set_digest(const SampleSet *set, Digest *digest);
+
 // Thread-safe, and the same sample every time. Fails, naming the sample, when the prompt and its new tokens
 // exceed the window and the task neither allows that nor truncates. On failure there is nothing to clear.
 bool sample_set_build(const SampleSet *set, size_t index, Protocol protocol, Sample *sample, GError **error);
@@ -114,5 +118,6 @@ bool sample_set_build(const SampleSet *set, size_t index, Protocol protocol, Sam
 // Fills scores[0 .. metric_count). Thread-safe.
 void sample_set_score(const SampleSet *set, const Sample *sample, const Output *output, double *scores);
 
-// Adds to a section's heading what jobs/tasks/heading.h describes. Call it once every sample has been built.
+// Adds to a section's heading what jobs/tasks/heading.h describes. Call it once the longest sample has been
+// built.
 void sample_set_describe(const SampleSet *set, Json *heading);

@@ -150,6 +150,7 @@ bool task_read(Task *task, Fields *fields, PolicyReader *policies, GError **erro
     task->kind = read_kind(fields);
     if (!task->kind)
         return fields_abandon(fields, error);
+    task->settings = fields->resolved;
     task->family = fields_label(fields, "label", task->kind->name);
     task->label = g_strdup(task->family);
     task_read_inherited(task, fields, policies);

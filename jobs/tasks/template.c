@@ -49,6 +49,11 @@ static const char *part(const Template *template, guint index) {
     return g_ptr_array_index(template->parts, index);
 }
 
+void template_digest(const Template *template, Digest *digest) {
+    for (guint i = 0; i < template->parts->len; i++)
+        digest_text(digest, part(template, i));
+}
+
 bool template_has_slot(const Template *template, const char *field) {
     for (guint i = 1; i < template->parts->len; i += 2)
         if (strcmp(part(template, i), field) == 0)

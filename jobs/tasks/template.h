@@ -1,13 +1,14 @@
 // A prompt with {field} slots. "{{" and "}}" stand for single braces.
 #pragma once
 
-#include "common/json.h"
+#include "common/digest.h"
 
 typedef struct Template Template;
 
 Template *template_parse(const char *text, GError **error);
 void template_free(Template *template);
 
+void template_digest(const Template *template, Digest *digest);
 bool template_has_slot(const Template *template, const char *field);
 bool template_ends_with_slot(const Template *template, const char *field); // white space aside
 

@@ -63,6 +63,10 @@ bool chat_template_exists(const ChatTemplate *chat) {
     return chat->exists;
 }
 
+Span chat_template_source(const ChatTemplate *chat) {
+    return chat->template ? jinja_source(chat->template) : span_of("");
+}
+
 bool chat_template_mentions(const ChatTemplate *chat, const char *variable) {
     return chat->template && jinja_mentions(chat->template, variable);
 }

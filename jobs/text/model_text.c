@@ -3,8 +3,11 @@
 #include "jobs/text/chat_template.h"
 #include "jobs/text/tokenizer/tokenizer.h"
 
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <utf8proc.h>
 
 enum { MAX_TEXT_BYTES = 256 << 20 };
 
@@ -17,6 +20,7 @@ struct ModelText {
     int32_t bos_id, eos_id;
     uint32_t *token_offsets;
     GString *token_bytes;
+    Digest files;
 };
 
 // An empty mapping when there is no such file. A link to nothing, as a damaged hub cache has, is an error.
@@ -105,7 +109,7 @@ static void tabulate_token_bytes(ModelText *text) {
 
 static bool read_folder(ModelText *text, const char *folder, GError **error) {
     g_autofree char *path = g_build_filename(folder, "tokenizer.json", NULL);
-    text->tokenizer = tokenizer_load(path, error);
+    text->tokenizer = tokenizer_load(path, &text->files, error);
     g_autoptr(Json) config = text->tokenizer ? load_config(folder, error) : NULL;
     if (!config)
         return false;
@@ -117,6 +121,9 @@ static bool read_folder(ModelText *text, const char *folder, GError **error) {
     text->bos_id = tokenizer_id(text->tokenizer, span_of_json(json_get(named, "bos_token")));
     text->eos_id = tokenizer_id(text->tokenizer, span_of_json(json_get(named, "eos_token")));
     text->chat = chat_template_load(folder, config, named);
+    Span template = chat_template_source(text->chat);
+    digest_json(&text->files, config);
+    digest_bytes(&text->files, template.data, template.length);
     tabulate_token_bytes(text);
     return true;
 }
@@ -138,6 +145,16 @@ void model_text_free(ModelText *text) {
     g_free(text->token_offsets);
     g_string_free(text->token_bytes, TRUE);
     g_free(text);
+}
+
+Digest model_text_digest(const ModelText *text) {
+    char pcre2_version[64] = "";
+    pcre2_config(PCRE2_CONFIG_VERSION, pcre2_version);
+    Digest digest = text->files;
+    digest_text(&digest, pcre2_version);
+    digest_text(&digest, utf8proc_version());
+    digest_integer(&digest, glib_minor_version);
+    return digest;
 }
 
 // An empty input may come as a null pointer.

@@ -2,6 +2,7 @@
 // never changes, so any number of threads may use one at once.
 #pragma once
 
+#include "common/digest.h"
 #include "jobs/text/chat_settings.h"
 #include "jobs/text/span.h"
 
@@ -14,6 +15,9 @@ typedef struct ModelText ModelText;
 ModelText *model_text_load(const char *folder, GError **error);
 void model_text_free(ModelText *text);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModelText, model_text_free)
+
+// Stands for the files as they were read, and for the libraries whose Unicode tables decide tokens too.
+Digest model_text_digest(const ModelText *text);
 
 // The int32_t ids of `length` bytes, which must be UTF-8 and may hold NULs. `add_special` adds what the
 // tokenizer puts around a text, such as BOS. Special tokens spelt out in the text are found either way.

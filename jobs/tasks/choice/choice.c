@@ -238,6 +238,15 @@ static void choice_describe(const void *source, Json *heading) {
     heading_show(heading, "shots", json_new_int(((const Source *)source)->options->shots));
 }
 
+static void choice_digest(const void *data, Digest *digest) {
+    const Source *source = data;
+    row_set_digest(source->rows, digest);
+    for (guint i = 0; i < source->examples->len; i++) {
+        digest_text(digest, source->asked->pdata[i]);
+        digest_text(digest, source->examples->pdata[i]);
+    }
+}
+
 const TaskKind choice_kind = {.name = "choice",
                               .text_keys = {"shots_data", "answer", "delimiter", "description"},
                               .scores_tokens = true,
@@ -246,5 +255,6 @@ const TaskKind choice_kind = {.name = "choice",
                               .open = choice_open,
                               .close = choice_close,
                               .build = choice_build,
+                              .digest = choice_digest,
                               .score = choice_score,
                               .describe = choice_describe};

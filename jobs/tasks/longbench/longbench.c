@@ -246,6 +246,12 @@ static void longbench_describe(const void *data, Json *heading) {
     subset_join_averages(&source->options->subset, source->task->family, heading);
 }
 
+static void longbench_digest(const void *data, Digest *digest) {
+    const Source *source = data;
+    row_set_digest(source->rows, digest);
+    template_digest(source->prompt, digest);
+}
+
 const TaskKind longbench_kind = {.name = "longbench",
                                  .has_subsets = true,
                                  .text_keys = {"prompts"},
@@ -255,5 +261,6 @@ const TaskKind longbench_kind = {.name = "longbench",
                                  .open = longbench_open,
                                  .close = longbench_close,
                                  .build = longbench_build,
+                                 .digest = longbench_digest,
                                  .score = score_sample,
                                  .describe = longbench_describe};

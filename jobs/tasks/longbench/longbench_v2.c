@@ -203,6 +203,12 @@ static void v2_describe(const void *data, Json *heading) {
     heading_split_by(heading, "length");
 }
 
+static void v2_digest(const void *data, Digest *digest) {
+    const Source *source = data;
+    row_set_digest(source->rows, digest);
+    digest_bytes(digest, source->prompt->str, source->prompt->len);
+}
+
 const TaskKind longbench_v2_kind = {.name = "longbench_v2",
                                     .text_keys = {"prompts"},
                                     .truncates_itself = true,
@@ -211,5 +217,6 @@ const TaskKind longbench_v2_kind = {.name = "longbench_v2",
                                     .open = v2_open,
                                     .close = v2_close,
                                     .build = v2_build,
+                                    .digest = v2_digest,
                                     .score = v2_score,
                                     .describe = v2_describe};

@@ -147,6 +147,11 @@ static void ruler_describe(const void *data, Json *heading) {
         heading_join_series(heading, task->family, part->length, THRESHOLD);
 }
 
+static void ruler_digest(const void *data, Digest *digest) {
+    const Source *source = data;
+    row_set_digest(source->rows, digest);
+}
+
 const TaskKind ruler_kind = {.name = "ruler",
                              .has_subsets = true,
                              .text_keys = {"task"},
@@ -155,5 +160,6 @@ const TaskKind ruler_kind = {.name = "ruler",
                              .open = ruler_open,
                              .close = ruler_close,
                              .build = ruler_build,
+                             .digest = ruler_digest,
                              .score = ruler_score,
                              .describe = ruler_describe};

@@ -144,6 +144,11 @@ static void synthetic_describe(const void *data, Json *heading) {
     grid_describe(&((const Options *)source->task->options)->grid, source->haystack, heading);
 }
 
+static void synthetic_digest(const void *data, Digest *digest) {
+    const Source *source = data;
+    haystack_digest(source->haystack, digest);
+}
+
 const TaskKind synthetic_kind = {.name = "synthetic",
                                  .has_subsets = true,
                                  .read = synthetic_read,
@@ -151,5 +156,6 @@ const TaskKind synthetic_kind = {.name = "synthetic",
                                  .open = synthetic_open,
                                  .close = synthetic_close,
                                  .build = synthetic_build,
+                                 .digest = synthetic_digest,
                                  .score = synthetic_score,
                                  .describe = synthetic_describe};

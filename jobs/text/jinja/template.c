@@ -67,6 +67,10 @@ void jinja_free(JinjaTemplate *template) {
     g_free(template);
 }
 
+Span jinja_source(const JinjaTemplate *template) {
+    return span_of_buffer(template->source);
+}
+
 bool jinja_mentions(const JinjaTemplate *template, const char *name) {
     for (guint i = 0; i < template->nodes->len; i++) {
         const Node *node = template->nodes->pdata[i];

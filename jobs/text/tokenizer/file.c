@@ -23,11 +23,12 @@ static void hide_nuls_in_keys(char *text) {
     }
 }
 
-Json *tokenizer_file_load(const char *path, GError **error) {
+Json *tokenizer_file_load(const char *path, Digest *contents, GError **error) {
     g_autofree char *text = NULL;
     gsize length = 0;
     if (!g_file_get_contents(path, &text, &length, error))
         return NULL;
+    digest_bytes(contents, text, length);
     if (strstr(text, nul_escape))
         hide_nuls_in_keys(text);
     return json_parse(text, length, path, 1, error);

@@ -2,9 +2,11 @@
 // hold one, so in keys a pair of Unicode's noncharacters stands in for it.
 #pragma once
 
+#include "common/digest.h"
 #include "jobs/text/span.h"
 
-Json *tokenizer_file_load(const char *path, GError **error);
+// Folds the file's bytes into `contents`.
+Json *tokenizer_file_load(const char *path, Digest *contents, GError **error);
 
 // The key as the file has it, written to `buffer`.
 Span tokenizer_file_key(const char *key, GString *buffer);

@@ -104,8 +104,8 @@ static bool read_parts(Tokenizer *tokenizer, const Json *file, GError **error) {
     return tokenizer->decoder && read_added_tokens(tokenizer, json_get(file, "added_tokens"), error);
 }
 
-Tokenizer *tokenizer_load(const char *path, GError **error) {
-    g_autoptr(Json) file = tokenizer_file_load(path, error);
+Tokenizer *tokenizer_load(const char *path, Digest *contents, GError **error) {
+    g_autoptr(Json) file = tokenizer_file_load(path, contents, error);
     if (!file)
         return NULL;
     Tokenizer *tokenizer = g_new0(Tokenizer, 1);

@@ -1,11 +1,13 @@
 // A tokenizer that follows tokenizer.json as Hugging Face `tokenizers` does. Threads may share a const one.
 #pragma once
 
+#include "common/digest.h"
 #include "jobs/text/tokenizer/vocabulary.h"
 
 typedef struct Tokenizer Tokenizer;
 
-Tokenizer *tokenizer_load(const char *path, GError **error);
+// Folds the file's bytes into `contents`.
+Tokenizer *tokenizer_load(const char *path, Digest *contents, GError **error);
 void tokenizer_free(Tokenizer *tokenizer);
 
 // Adds a token, given as its text or as an entry like those of "added_tokens", unless it is added already. It
