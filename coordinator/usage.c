@@ -1,6 +1,8 @@
 #include "coordinator/usage.h"
 
 #include "coordinator/terminal.h"
+#include "jobs/tasks/bench/benchmark.h"
+#include "jobs/tasks/catalog.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -176,7 +178,11 @@ static void describe_command(GString *help, const CommandUsage *usage, const Pol
                         flag->summary);
     append_line(help, "  %-31s %s", "--help", "Show this help");
     if (JOB_COMMANDS >> usage->command & 1) {
-        g_string_append(help, "\n" JOB_SUMMARY "\n\nPolicies:\n");
+        g_string_append(help, "\n" JOB_SUMMARY "\n\nKinds of task:\n ");
+        for (const TaskKind *const *kind = task_kinds; *kind; kind++)
+            g_string_append_printf(help, " %s", (*kind)->name);
+        g_autofree char *timed = g_strjoinv(" ", (char **)benchmark_kinds);
+        g_string_append_printf(help, "\n  and, for timing: %s\n\nPolicies:\n", timed);
         for (; *policies; policies++)
             append_line(help, "  %-19s %s", (*policies)->name, (*policies)->summary);
     }

@@ -337,7 +337,7 @@ bool report_write_sheet(const char *folder, Sheet table, GString *remarks, GErro
         append_line(remarks,
                     "warning: these results come from %zu kinds of device, whose last bits may differ",
                     json_length(report.devices));
-    append_line(remarks, "Results are in %s", folder);
+    append_line(remarks, "Results are in %s; open report.html there", folder);
     return check_complete(&report, error);
 }
 

@@ -54,6 +54,8 @@ static void each_command_has_its_own_help(void **state) {
     g_auto(Outcome) program = longhaul("--help", (Conduct){0});
     assert_contains(program.out, "tokenize");
     g_auto(Outcome) run = longhaul("run job.yaml --help", (Conduct){0});
+    assert_contains(run.out, " needle ");
+    assert_contains(run.out, "for timing: attention generation");
     assert_int_equal(run.status, STATUS_DONE);
     assert_contains(run.out, "--cache-memory SIZE");
     assert_contains(run.out, "Says nothing");

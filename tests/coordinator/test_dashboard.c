@@ -200,7 +200,7 @@ static void real_runs_count_whether_set_aside_or_killed(void **state) {
     g_free(scratch_file("job.yaml",
                         "model: " TINY_MODEL "\ntasks: [{kind: custom, data: rows.jsonl, prompt: \"{q}\", "
                         "chat: false, answers: answers, metrics: [contains], max_new_tokens: 8}]\n"));
-    assert_command("run job.yaml --out real/a", STATUS_DONE, "Results are in");
+    assert_command("run job.yaml --out real/a", STATUS_DONE, "real/a; open report.html");
     assert_command("run job.yaml --out real/a --fresh", STATUS_DONE, "Moved");
     check("real", STATUS_DONE, "2 runs, 1 series. All is well.");
     assert_command("run job.yaml --out real/b", STATUS_DONE, "Results are in");
