@@ -12,6 +12,6 @@ function(longhaul_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endfunction()
 
-foreach(part layout emulator common kernels text jobs distribution worker coordinator e2e cuda bench gpu fuzz install)
+foreach(part layout emulator common kernels text jobs distribution worker coordinator e2e docs cuda bench gpu fuzz install)
   add_subdirectory(${part})
 endforeach()
