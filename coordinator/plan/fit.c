@@ -45,6 +45,19 @@ static uint64_t prompt_need(const Trial *trial, const Prompt *prompt, Request *r
     return most;
 }
 
+static guint hash_lengths(const void *prompt) {
+    return (guint)((const Prompt *)prompt)->token_count * 31U + (guint)((const Prompt *)prompt)->compress_at;
+}
+
+// In all that prompt_need reads.
+static gboolean are_alike(const void *first, const void *second) {
+    const Prompt *a = first, *b = second;
+    return a->token_count == b->token_count && a->compress_at == b->compress_at &&
+           a->following == b->following && a->divergence == b->divergence &&
+           (a->scored_tokens > 0) == (b->scored_tokens > 0) &&
+           (a->scored_tokens > a->following) == (b->scored_tokens > b->following);
+}
+
 static uint64_t section_need(const Trial *trial, const Section *section) {
     const Task *task = section->task;
     int count = *trial->other_policy.name ? 1 : task->policy_count;
@@ -54,7 +67,10 @@ static uint64_t section_need(const Trial *trial, const Section *section) {
     if (trial->longest_only)
         return prompt_need(trial, longest_prompt(section), requests, count);
     uint64_t most = 0;
+    g_autoptr(GHashTable) seen = g_hash_table_new(hash_lengths, are_alike);
     for (size_t i = 0; i < section->prompt_count; i++) {
+        if (!g_hash_table_add(seen, &section->prompts[i]))
+            continue;
         uint64_t need = prompt_need(trial, &section->prompts[i], requests, count);
         most = MAX(most, need);
     }
