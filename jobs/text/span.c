@@ -46,7 +46,9 @@ void span_append_repaired(GString *buffer, Span bytes) {
 }
 
 bool is_unicode_space(gunichar c) {
-    return g_unichar_isspace(c) || c == '\v' || c == 0x85;
+    if (c < 0x80)
+        return c == ' ' || (c >= '\t' && c <= '\r');
+    return g_unichar_isspace(c) || c == 0x85;
 }
 
 bool is_python_space(gunichar c) {
