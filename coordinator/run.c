@@ -16,6 +16,7 @@
 
 // More groups may join a service later, and units cannot be cut then.
 enum { FEWEST_GROUPS_OF_A_SERVICE = 4 };
+enum { TURN_MS = 100 };
 
 struct Run {
     const Cli *cli;
@@ -136,7 +137,7 @@ static void dispatch(Run *run, Duty *duty) {
     Progress progress = progress_start(stderr, total, seconds_now());
     while (!run->failure && !duty->failure && !ledger_is_settled(duty->ledger) && !run->cancelled) {
         progress_update(&progress, seconds_now());
-        run->journal_failed = !dispatcher_turn(dispatcher, &run->failure);
+        run->journal_failed = !dispatcher_turn(dispatcher, TURN_MS, &run->failure);
         progress.results = counts->results;
         progress.prompt_tokens = counts->prompt_tokens;
         progress.generated_tokens = counts->generated_tokens;

@@ -153,9 +153,14 @@ static bool check_unit(const Worker *worker, const Unit *unit, GError **error) {
     return true;
 }
 
-static void send_result(void *link, const Result *result) {
+static void send_result(Link *link, const Result *result) {
     if (link)
         link_send_result(link, result);
+}
+
+static void queue_result(void *link, const Result *result) {
+    if (link)
+        link_queue_result(link, result);
 }
 
 // A device that has failed, as by running out of memory, stays so.
@@ -203,7 +208,7 @@ static void obey(Worker *worker, GBytes *bytes, Order **order, GError **error) {
 }
 
 static bool step(Worker *worker, GError **error) {
-    StepReport report = {.on_result = send_result, .context = worker->link};
+    StepReport report = {.on_result = queue_result, .context = worker->link};
     bool done = engine_step(worker->engine, &report, error);
     if (worker->link)
         link_add_progress(worker->link, report.prompt_tokens, report.generated_tokens);

@@ -5,8 +5,11 @@
 #include "coordinator/terminal.h"
 
 enum {
-    POLL_MS = 100,
-    EVENTS_PER_COMMIT = 1024,
+    // Between commits: a multiple of what the last one took, within limits.
+    COMMIT_PAUSE_FACTOR = 8,
+    SHORTEST_COMMIT_PAUSE_MS = 50,
+    LONGEST_COMMIT_PAUSE_MS = 400, // well before a group would send its results again
+    EVENTS_PER_TURN = 1024,
     LEASES_PER_REFUSAL = 10,
     FIRST_LOAD_PAUSE_MS = 1000,
     LOAD_DEATHS_TO_FAIL = 5
@@ -17,6 +20,8 @@ struct Dispatcher {
     bool elastic;
     GPtrArray *duties, *members;
     GHashTable *by_group;
+    bool uncommitted; // results have come since the last commit
+    int64_t next_commit;
 };
 
 static void member_free(Member *member) {
@@ -27,7 +32,7 @@ static void member_free(Member *member) {
 Dispatcher *dispatcher_new(Server *server, bool elastic) {
     Dispatcher dispatcher = {server, elastic, g_ptr_array_new(),
                              g_ptr_array_new_with_free_func((GDestroyNotify)member_free),
-                             g_hash_table_new(g_int_hash, g_int_equal)};
+                             .by_group = g_hash_table_new(g_int_hash, g_int_equal)};
     return g_memdup2(&dispatcher, sizeof dispatcher);
 }
 
@@ -48,7 +53,19 @@ void dispatcher_add(Dispatcher *dispatcher, Duty *duty, unsigned position) {
     hand_out(dispatcher->server, dispatcher->duties, dispatcher->members);
 }
 
+static bool commit_duty(const Dispatcher *dispatcher, Duty *duty, GError **error) {
+    g_autoptr(GError) failure = NULL;
+    if (duty->journal_failed || ledger_commit(duty->ledger, &failure))
+        return true;
+    duty->journal_failed = true;
+    bool only_this_job = dispatcher->elastic && !error_is_no_room(failure);
+    g_clear_error(&duty->failure);
+    g_propagate_error(only_this_job ? &duty->failure : error, g_steal_pointer(&failure));
+    return only_this_job;
+}
+
 void dispatcher_remove(Dispatcher *dispatcher, Duty *duty) {
+    commit_duty(dispatcher, duty, &duty->failure);
     for (unsigned i = 0; i < dispatcher->members->len; i++) {
         Member *member = dispatcher->members->pdata[i];
         if (!member->duty || member->duty != duty)
@@ -87,7 +104,10 @@ static void welcome(Dispatcher *dispatcher, const ServerEvent *event) {
 }
 
 // A result that no job awaits is acknowledged too: it is in a journal, or its job is over.
-static void take_result(const Dispatcher *dispatcher, Member *member, const Result *result) {
+static void take_result(Dispatcher *dispatcher, Member *member, const Result *result) {
+    dispatcher->uncommitted = true;
+    if (result->measured)
+        dispatcher->next_commit = 0; // a later one would disturb the next timing
     g_array_append_val(member->unacknowledged, result->id);
     member->idle_since = now_ms();
     for (unsigned i = 0; i < dispatcher->duties->len; i++) {
@@ -189,19 +209,9 @@ static void handle(Dispatcher *dispatcher, const ServerEvent *event) {
     }
 }
 
-static bool commit_duty(const Dispatcher *dispatcher, Duty *duty, GError **error) {
-    g_autoptr(GError) failure = NULL;
-    if (duty->journal_failed || ledger_commit(duty->ledger, &failure))
-        return true;
-    duty->journal_failed = true;
-    bool only_this_job = dispatcher->elastic && !error_is_no_room(failure);
-    g_clear_error(&duty->failure);
-    g_propagate_error(only_this_job ? &duty->failure : error, g_steal_pointer(&failure));
-    return only_this_job;
-}
-
 // Results that arrive together share one sync, and are acknowledged only after it.
-static bool commit(const Dispatcher *dispatcher, GError **error) {
+static bool commit(Dispatcher *dispatcher, GError **error) {
+    int64_t start = now_ms();
     for (unsigned i = 0; i < dispatcher->duties->len; i++)
         if (!commit_duty(dispatcher, dispatcher->duties->pdata[i], error))
             return false;
@@ -213,14 +223,32 @@ static bool commit(const Dispatcher *dispatcher, GError **error) {
         server_acknowledge(dispatcher->server, member->holding.group, (const uint64_t *)ids->data, ids->len);
         g_array_set_size(ids, 0);
     }
+    int64_t now = now_ms();
+    if (dispatcher->uncommitted)
+        dispatcher->next_commit = now + CLAMP(COMMIT_PAUSE_FACTOR * (now - start), SHORTEST_COMMIT_PAUSE_MS,
+                                              LONGEST_COMMIT_PAUSE_MS);
+    dispatcher->uncommitted = false;
     return true;
 }
 
-bool dispatcher_turn(Dispatcher *dispatcher, GError **error) {
+// No unit goes out during a sync, so a stream of results must not keep the coordinator syncing.
+static bool commit_is_due(const Dispatcher *dispatcher) {
+    for (unsigned i = 0; i < dispatcher->duties->len; i++) {
+        const Duty *duty = dispatcher->duties->pdata[i];
+        if (duty->failure || ledger_is_settled(duty->ledger))
+            return true;
+    }
+    return now_ms() >= dispatcher->next_commit;
+}
+
+bool dispatcher_turn(Dispatcher *dispatcher, int wait_ms, GError **error) {
+    int64_t until_commit = dispatcher->next_commit - now_ms();
+    if (dispatcher->uncommitted)
+        wait_ms = (int)CLAMP(until_commit, 0, wait_ms);
     const ServerEvent *event;
-    for (int i = 0; i < EVENTS_PER_COMMIT && (event = server_poll(dispatcher->server, i ? 0 : POLL_MS)); i++)
+    for (int i = 0; i < EVENTS_PER_TURN && (event = server_poll(dispatcher->server, i ? 0 : wait_ms)); i++)
         handle(dispatcher, event);
-    if (!commit(dispatcher, error))
+    if (commit_is_due(dispatcher) && !commit(dispatcher, error))
         return false;
     hand_out(dispatcher->server, dispatcher->duties, dispatcher->members);
     return true;

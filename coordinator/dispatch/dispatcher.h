@@ -42,12 +42,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dispatcher, dispatcher_free)
 // Duties are served in this order.
 void dispatcher_add(Dispatcher *dispatcher, Duty *duty, unsigned position);
 
-// Its groups drop what they hold of it.
+// Its results so far are synced, and its groups drop what they hold of it.
 void dispatcher_remove(Dispatcher *dispatcher, Duty *duty);
 
-// Waits a moment for news, and acts on it. Fails when the disk is full or, unless it is elastic, when the
-// journal cannot be written for another reason.
-bool dispatcher_turn(Dispatcher *dispatcher, GError **error);
+// Waits up to `wait_ms` for news, and acts on it. Fails when the disk is full or, unless it is elastic, when
+// the journal cannot be written for another reason.
+bool dispatcher_turn(Dispatcher *dispatcher, int wait_ms, GError **error);
 
 const GPtrArray *dispatcher_members(const Dispatcher *dispatcher); // in the order of joining
 

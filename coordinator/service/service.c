@@ -16,6 +16,7 @@ enum {
     DEFAULT_LEASE_SECONDS = 30,
     RECONNECT_MS = 2000, // a group whose connection has closed is dead, unless it is back so soon
     REVIEW_MS = 50,
+    THREAD_CHECK_MS = 5, // while a job is being planned or reported
     BOARD_MS = 500,
     RESCAN_MS = 2000,
     SETTLE_MS = 300, // groups that start together all count in a job's plan
@@ -295,6 +296,21 @@ static void leave_planners_behind(const Service *service, const GError *failure)
     }
 }
 
+// Waits for news. A job that is ready for its next stage brings the review forward.
+static bool take_turn(Service *service, GError **error) {
+    Posting **postings = (Posting **)service->postings->pdata;
+    bool has_threads = false;
+    for (unsigned i = 0; i < service->postings->len; i++)
+        has_threads |= postings[i]->thread != NULL;
+    if (!dispatcher_turn(service->dispatcher, has_threads ? THREAD_CHECK_MS : REVIEW_MS, error))
+        return false;
+    for (unsigned i = 0; i < service->postings->len; i++)
+        if (postings[i]->stage == STAGE_RUNNING ? ledger_is_settled(postings[i]->duty.ledger)
+                                                : postings[i]->thread && postings[i]->thread_done)
+            service->next_review = 0;
+    return true;
+}
+
 bool service_run(const Cli *cli, const WorkerFacts *facts, GError **error) {
     g_autofree char *folder = g_canonicalize_filename(cli->operand, NULL); // clients print its paths
     g_auto(Service) service = {.folder = folder,
@@ -303,7 +319,7 @@ bool service_run(const Cli *cli, const WorkerFacts *facts, GError **error) {
                                .newest_group = -1};
     bool sound = open_service(&service, cli, error);
     while (sound && !stop_requested()) {
-        sound = dispatcher_turn(service.dispatcher, error);
+        sound = take_turn(&service, error);
         int64_t now = now_ms();
         if (sound && now >= service.next_review) {
             service.next_review = now + REVIEW_MS;

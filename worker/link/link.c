@@ -237,17 +237,25 @@ void link_request_unit(Link *link) {
     unlock_and_send(link);
 }
 
-void link_send_result(Link *link, const Result *result) {
-    g_mutex_lock(&link->lock);
+void link_queue_result(Link *link, const Result *result) {
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&link->lock);
     session_keep_result(&link->session, result);
-    unlock_and_send(link);
+}
+
+void link_send_result(Link *link, const Result *result) {
+    link_queue_result(link, result);
+    eventfd_write(link->wake, 1);
 }
 
 void link_add_progress(Link *link, uint64_t prompt_tokens, uint64_t generated_tokens) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&link->lock);
+    g_mutex_lock(&link->lock);
     link->session.status.prompt_tokens += prompt_tokens;
     link->session.status.generated_tokens += generated_tokens;
     link->session.progress_unsent = true;
+    if (link->session.unsent->len)
+        unlock_and_send(link);
+    else
+        g_mutex_unlock(&link->lock);
 }
 
 void link_send_failure(Link *link, const GError *failure, bool final) {

@@ -42,6 +42,9 @@ void link_request_unit(Link *link);
 // Keeps the result, and sends it again, until the coordinator has acknowledged it.
 void link_send_result(Link *link, const Result *result);
 
+// The same, but it may wait for link_add_progress, so that a step's results wake the link's thread once.
+void link_queue_result(Link *link, const Result *result);
+
 // Adds to the tokens read (shared prefixes included) and generated. Cheap enough to call on every step.
 void link_add_progress(Link *link, uint64_t prompt_tokens, uint64_t generated_tokens);
 
