@@ -6,9 +6,13 @@
 #include <stdint.h>
 
 typedef enum { MEASURE_ATTENTION, MEASURE_GENERATION, MEASURE_COLLECTIVE } MeasureKind;
-typedef enum { PASS_FORWARD, PASS_DECODE } AttentionPass;
+typedef enum { PASS_FORWARD, PASS_DECODE, PASS_BACKWARD } AttentionPass;
 
 enum { MEASURE_NAME_SIZE = 16 };
+
+// A dtype of attention points alone, and the type in which its kernel is given its inputs.
+#define FP8_NAME "float8_e4m3"
+#define FP8_GIVEN_AS "bfloat16"
 
 typedef struct {
     int batch, heads, kv_heads, length, head_size;
@@ -16,6 +20,7 @@ typedef struct {
     int window; // 0 for none
     AttentionPass pass;
     char dtype[MEASURE_NAME_SIZE], implementation[MEASURE_NAME_SIZE]; // resolved, as in ModelSetup
+    char tile[MEASURE_NAME_SIZE];                                     // ROWSxKEYS, or empty for the default
 } AttentionPoint;
 
 // Runs on the model that the group has loaded.

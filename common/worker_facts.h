@@ -1,6 +1,7 @@
 // What the coordinator asks of the worker's side before any work. main passes one to the other.
 #pragma once
 
+#include "common/measurement.h"
 #include "common/model_config.h"
 #include "common/work.h"
 
@@ -42,4 +43,8 @@ typedef struct {
     // Whether a budgeted policy acts on any layer, rather than leave each to its sliding window.
     bool (*governs_a_layer)(const ModelConfig *config, const UnitSample *sample,
                             const PolicySetting *setting);
+    // Refuses a resolved point that no kernel of the device serves, or gives the least memory that it takes.
+    bool (*check_attention)(const char *device, const AttentionPoint *point, double *bytes, GError **error);
+    // The most that a worker alone on this host could allocate now.
+    uint64_t (*host_room)(void);
 } WorkerFacts;

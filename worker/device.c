@@ -22,6 +22,14 @@ const Backend *cpu_backend(GError **error) {
     return chosen;
 }
 
+const Backward *backward_beside(const Backend *backend) {
+    CpuVariant variants[MAX_CPU_VARIANTS];
+    for (int i = 0, count = cpu_variants(variants); i < count; i++)
+        if (strcmp(variants[i].backend->name, backend->name) == 0)
+            return variants[i].backward;
+    return gpu_module() ? gpu_module()->backward : NULL;
+}
+
 char *cpu_model(void) {
     g_autofree char *text = NULL;
     g_autoptr(GRegex) pattern = g_regex_new("^model name\\s*: (.+)$", G_REGEX_MULTILINE, 0, NULL);

@@ -8,6 +8,9 @@
 // The fastest instruction set that this processor has, or the one that LONGHAUL_CPU forces.
 const Backend *cpu_backend(GError **error);
 
+// The backward kernel that runs on this back end's devices. NULL for a GPU's outline.
+const Backward *backward_beside(const Backend *backend);
+
 // The processor's own name for itself.
 char *cpu_model(void);
 

@@ -1,7 +1,9 @@
 // Answers the coordinator's questions while it plans.
+#include "worker/bench/bench.h"
 #include "worker/cache/policy.h"
 #include "worker/device.h"
 #include "worker/engine/memory.h"
+#include "worker/free_memory.h"
 #include "worker/headroom.h"
 #include "worker/worker.h"
 
@@ -75,9 +77,13 @@ static bool governs_a_layer(const ModelConfig *config, const UnitSample *sample,
     return false;
 }
 
+static uint64_t host_room(void) {
+    return room_for_caches(HOST_HEADROOM, (MemoryNeed){0}, free_memory());
+}
+
 const WorkerFacts *worker_facts(void) {
-    static WorkerFacts facts = {NULL,       device_resolve, check_checkpoint, memory_need,
-                                cache_need, gpu_need,       governs_a_layer};
+    static WorkerFacts facts = {NULL,     device_resolve,  check_checkpoint,      memory_need, cache_need,
+                                gpu_need, governs_a_layer, bench_check_attention, host_room};
     facts.policies = policy_catalog();
     return &facts;
 }

@@ -176,12 +176,14 @@ static void measure(Worker *worker, const Measurement *measurement) {
         unload(worker);
     const WorkerOptions *options = worker->options;
     g_autoptr(GError) error = NULL;
+    const Backend *backend = seat_backend(&options->seat, &error);
     Bench bench = {worker->group,
                    &options->seat,
-                   seat_backend(&options->seat, &error),
+                   backend,
                    options->threads,
                    worker->model,
-                   {options->batch ? options->batch : INT_MAX, worker->limits.cache_bytes}};
+                   {options->batch ? options->batch : INT_MAX, worker->limits.cache_bytes},
+                   backend ? backward_beside(backend) : NULL};
     g_autoptr(Json) measured =
         group_agree(worker->group, &error) ? bench_measure(&bench, measurement, &error) : NULL;
     g_autofree char *text = measured ? json_format(measured) : NULL;

@@ -18,9 +18,10 @@ static void attention_fields(Codec *codec, AttentionPoint *point) {
     codec_int(codec, "head_size", &point->head_size, 1, INT_MAX);
     codec_flag(codec, "causal", &point->causal);
     codec_int(codec, "window", &point->window, 0, INT_MAX);
-    codec_enum(codec, "pass", &point->pass, PASS_DECODE);
+    codec_enum(codec, "pass", &point->pass, PASS_BACKWARD);
     codec_fixed_text(codec, "dtype", point->dtype, sizeof point->dtype);
     codec_fixed_text(codec, "implementation", point->implementation, sizeof point->implementation);
+    codec_fixed_text(codec, "tile", point->tile, sizeof point->tile);
 }
 
 static void generation_fields(Codec *codec, GenerationPoint *point) {

@@ -15,6 +15,7 @@ typedef struct {
     int workers;
     int64_t rounds;
     GHashTable *answers; // "dtype attention head_size" to a ModelSetup, since asking surveys the GPUs
+    uint64_t host_room;  // 0 until it is asked for
 } Planner;
 
 static void clear_names(ModelSetup *setup) {
@@ -56,29 +57,40 @@ static Measurement first_round(const Series *series) {
     return round_measurement(&(Round){.series = series});
 }
 
-// Counts one copy of the queries, keys, values and output, which is the least that the worker needs.
-static bool check_attention_fits(const Planner *planner, AttentionPoint point, GError **error) {
-    double queries = point.pass == PASS_DECODE ? 1 : point.length;
-    double keys = point.pass == PASS_DECODE && point.window ? MIN(point.window, point.length) : point.length;
-    double need = 2.0 * point.batch * point.head_size * (strcmp(point.dtype, "float32") == 0 ? 4 : 2) *
-                  (point.heads * queries + point.kv_heads * keys);
-    double room = (double)planner->timings->device.gpu_bytes;
+// 0 where it is not known: a service's workers may be on any host.
+static uint64_t memory_at_hand(Planner *planner, bool on_gpu) {
+    Command command = planner->cli->command;
+    if (on_gpu)
+        return planner->timings->device.gpu_bytes;
+    if (!planner->host_room && !planner->cli->workers.places &&
+        (command == COMMAND_PLAN || command == COMMAND_RUN))
+        planner->host_room = planner->facts->host_room();
+    return planner->host_room;
+}
+
+static bool check_attention(Planner *planner, const char *device, AttentionPoint point, GError **error) {
+    bool on_gpu = strcmp(device, "cuda") == 0;
+    double need, room = (double)memory_at_hand(planner, on_gpu);
+    if (!planner->facts->check_attention(device, &point, &need, error))
+        return false;
     if (room == 0 || need <= room)
         return true;
     g_autofree char *needed = format_bytes(need), *had = format_bytes(room);
-    return bad_input(error, "a batch of %d at %d tokens takes at least %s, and the GPU has %s", point.batch,
-                     point.length, needed, had);
+    return bad_input(error, "a batch of %d at %d tokens takes at least %s, and %s %s", point.batch,
+                     point.length, needed, on_gpu ? "the GPU has" : "this host has room for", had);
 }
 
 static bool settle_attention(Planner *planner, Series *series, GError **error) {
-    const ModelSetup *setup = resolve(planner, name_or(series->params, PARAM_DTYPE, planner->job->dtype),
+    const char *dtype = name_or(series->params, PARAM_DTYPE, planner->job->dtype);
+    bool fp8 = strcmp(dtype, FP8_NAME) == 0;
+    const ModelSetup *setup = resolve(planner, fp8 ? FP8_GIVEN_AS : dtype,
                                       name_or(series->params, PARAM_IMPLEMENTATION, planner->job->attention),
                                       first_round(series).attention.head_size, error);
     if (!setup)
         return false;
-    json_set(series->params, PARAM_DTYPE, json_new_string(setup->dtype));
+    json_set(series->params, PARAM_DTYPE, json_new_string(fp8 ? FP8_NAME : setup->dtype));
     json_set(series->params, PARAM_IMPLEMENTATION, json_new_string(setup->attention));
-    return check_attention_fits(planner, first_round(series).attention, error);
+    return check_attention(planner, setup->device, first_round(series).attention, error);
 }
 
 // A variant borrows everything from its model but the name of its attention.
@@ -91,9 +103,11 @@ static const PlannedModel *with_attention(GPtrArray *variants, const PlannedMode
                                           const char *attention) {
     if (strcmp(model->setup.attention, attention) == 0)
         return model;
-    for (guint i = 0; i < variants->len; i++)
-        if (((PlannedModel *)variants->pdata[i])->files == model->files)
-            return variants->pdata[i];
+    for (guint i = 0; i < variants->len; i++) {
+        const PlannedModel *known = variants->pdata[i];
+        if (known->files == model->files && strcmp(known->setup.attention, attention) == 0)
+            return known;
+    }
     PlannedModel *variant = g_memdup2(model, sizeof *model);
     variant->setup.attention = g_strdup(attention);
     g_ptr_array_add(variants, variant);
@@ -224,7 +238,7 @@ Timings *timings_plan(const Job *job, const GPtrArray *models, const Cli *cli, c
     g_array_set_clear_func(timings->series, clear_series);
     timings->variants = g_ptr_array_new_with_free_func(free_variant);
     g_autoptr(GHashTable) answers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_answer);
-    Planner planner = {timings, job, cli, facts, destination, MAX(1, ranks / job->tp), 0, answers};
+    Planner planner = {timings, job, cli, facts, destination, MAX(1, ranks / job->tp), 0, answers, 0};
     if (models->len)
         timings->device = ((const PlannedModel *)models->pdata[0])->device;
     else if (!resolve_without_model(&planner, error))

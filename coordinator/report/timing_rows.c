@@ -1,5 +1,6 @@
 #include "coordinator/report/timing_rows.h"
 
+#include "common/measurement.h"
 #include "coordinator/report/gpu_readings.h"
 #include "coordinator/report/statistics.h"
 #include "coordinator/report/timing_metrics.h"
@@ -150,8 +151,11 @@ static Json *caveats_of(const Json *series, const Json *measured) {
     const char *change = json_flag(json_get(measured, "fell_back"), false) ? "fell back to another rule"
                          : json_flag(json_get(measured, "clamped"), false) ? "kept more than asked (clamped)"
                                                                            : NULL;
-    g_autoptr(GString) text =
-        g_string_new(is_eager(params) ? "eager is longhaul's own plain kernel, not PyTorch's" : "");
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (is_eager(params))
+        g_string_append(text, "eager is longhaul's own plain kernel, not PyTorch's");
+    if (json_string_is(json_get(params, "dtype"), FP8_NAME))
+        g_string_append(text, FP8_NAME "'s time and error include rounding its inputs from " FP8_GIVEN_AS);
     if (change)
         g_string_append_printf(text, "%s%s %s at %" PRId64 " tokens", text->len ? "; " : "",
                                json_string(json_get(series, "policy")), change,

@@ -48,6 +48,11 @@ static Json *labels_of(const Json *row) {
 static Json *append_title(GString *text, Block block) {
     const Json *row = first_row(block, block.first);
     g_autoptr(Json) shared = labels_of(row);
+    for (size_t i = block.first + 1; i < block.end; i++) // some points have params that others lack
+        for (JsonMember param = json_first(json_get(first_row(block, i), "params")); param.key;
+             param = json_next(param))
+            if (!json_has(shared, param.key))
+                json_set(shared, param.key, NULL);
     Json *varying = json_new_object();
     g_autoptr(GString) facts = g_string_new(NULL);
     for (JsonMember label = json_first(shared); label.key; label = json_next(label)) {

@@ -11,6 +11,7 @@ Stand *stand_new(Group *group, const char *module) {
     if (module)
         assert_true(load_module(module)->describe(stand->seat.ordinal, &stand->seat.gpu));
     stand->bench = (Bench){group, &stand->seat, &stand->backend, 2, .limits = {INT_MAX, 1 << 30}};
+    stand->bench.backward = module ? load_module(module)->backward : backward_beside(&stand->backend);
     return stand;
 }
 

@@ -1,3 +1,4 @@
+#include "kernels/backward.h"
 #include "tests/bench/stand.h"
 #include "worker/bench/ceilings.h"
 
@@ -44,6 +45,24 @@ static void gpus_serve_every_kind_of_point(void **state) {
     assert_serves(AMPERE_MODULE, "float32", "eager");
 }
 
+static void the_backward_pass_is_timed_and_checked(void **state) {
+    (void)state;
+    const AttentionPoint points[] = {POINT(2, 2, 2, 70, 24, .pass = PASS_BACKWARD),
+                                     POINT(1, 4, 2, 133, 16, true, .pass = PASS_BACKWARD),
+                                     POINT(1, 3, 1, 133, 16, true, 40, .pass = PASS_BACKWARD)};
+    const char *modules[] = {NULL, TURING_MODULE, AMPERE_MODULE},
+               *dtypes[] = {"float16", "float16", "bfloat16"};
+    for (size_t i = 0; i < G_N_ELEMENTS(modules); i++) {
+        g_autoptr(Stand) stand = stand_new(group_alone(), modules[i]);
+        for (size_t point = 0; point < G_N_ELEMENTS(points); point++) {
+            g_autoptr(Json) out = measured(stand, of(points[point], dtypes[i], "flash"));
+            assert_positive_series(out, "seconds", 2);
+            double error = number_at(out, "max_error");
+            assert_true(error > 0 && error < (modules[i] ? 0.03 : 1e-5));
+        }
+    }
+}
+
 static void work_is_counted_as_flash_attention_does(void **state) {
     (void)state;
     // Float32 queries and outputs, and float16 keys and values.
@@ -60,6 +79,8 @@ static void work_is_counted_as_flash_attention_does(void **state) {
          "flash decode"},
         {POINT(2, 4, 2, 100, 16, .window = 10, .pass = PASS_DECODE), 10, query_bytes + 10 * 256,
          "flash decode"},
+        {POINT(2, 4, 2, 100, 16, .causal = true, .pass = PASS_BACKWARD), 2.5 * 50 * 100,
+         forward_bytes + 2 * 100 * 16 * (2 * 4 * 4 + 2 * 2 * 4), "flash backward"},
     };
     g_autoptr(Stand) stand = stand_new(group_alone(), NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -107,6 +128,36 @@ static void a_wrong_kernel_gets_no_speed_figure(void **state) {
         assert_refused(stand, of(POINT(1, 4, 1, 8192, 32, .pass = PASS_DECODE), "bfloat16", "flash"),
                        "flash decode\" is wrong");
     }
+}
+
+static const Backward *sound_backward;
+static enum { LOSES_QUERIES, LOSES_KEYS, LOSES_VALUES, IGNORES_THE_MASK, SOUND } backward_flaw;
+
+static void flawed_backward(Device *device, const BackwardCall *call) {
+    BackwardCall flawed = *call;
+    void **gradients[] = {&flawed.query_gradients, &flawed.entry_gradients[KEYS],
+                          &flawed.entry_gradients[VALUES]};
+    g_autofree float *elsewhere = g_new(float, (size_t)CAUSAL.length *CAUSAL.heads *CAUSAL.head_size);
+    if (backward_flaw < IGNORES_THE_MASK)
+        *gradients[backward_flaw] = elsewhere;
+    flawed.shape.causal = backward_flaw != IGNORES_THE_MASK;
+    sound_backward->run(device, &flawed);
+}
+
+static void wrong_gradients_get_no_speed_figure(void **state) {
+    (void)state;
+    g_autoptr(Stand) stand = stand_with_flawed_kernel(NULL);
+    sound_backward = stand->bench.backward;
+    Backward backward = {sound_backward->scratch_bytes, flawed_backward};
+    stand->bench.backward = &backward;
+    Measurement measurement = of(CAUSAL, "float32", "flash");
+    measurement.attention.pass = PASS_BACKWARD;
+    flaw = NO_FLAW;
+    for (backward_flaw = 0; backward_flaw < SOUND; backward_flaw++)
+        assert_refused(stand, measurement, "flash backward\" is wrong");
+    json_unref(measured(stand, measurement));
+    flaw = SEES_THE_NEXT_TOKEN; // in the forward pass that it starts from
+    assert_refused(stand, measurement, "flash backward\" is wrong");
 }
 
 static void inputs_rotate_past_the_cache(void **state) {
@@ -165,6 +216,19 @@ static void what_cannot_be_served_is_refused_before_allocating(void **state) {
         {gpu, CAUSAL, "bfloat16", "flash", "has no bfloat16"},
         {cpu, CAUSAL, "float8", "flash", "\"float8\" is not"},
         {cpu, CAUSAL, "float16", "sdpa", "\"sdpa\" is not"},
+        {cpu, POINT(8, 32, 32, 1 << 20, 128, .pass = PASS_BACKWARD), "float16", "flash",
+         "does not fit in memory"},
+        // Its arrays would fit, but not with the kernel's scratch.
+        {cpu, POINT(1, 8, 8, 1 << 17, 64, .pass = PASS_BACKWARD), "float16", "flash",
+         "does not fit in memory"},
+        {cpu, POINT(1, 1, 1, 64, 64, .pass = PASS_BACKWARD), "float16", "eager", "has no eager kernel"},
+        {gpu, POINT(1, 1, 1, 64, 64, .pass = PASS_BACKWARD), "float16", "hopper", "has no hopper kernel"},
+        {cpu, CAUSAL, "float16", "hopper", "the device is a CPU"},
+        {gpu, CAUSAL, "float16", "hopper", "needs a Hopper GPU, and this one is"},
+        {gpu, CAUSAL, "float8_e4m3", "flash", "float8_e4m3 needs 'implementation: hopper'"},
+        {gpu, POINT(1, 1, 1, 64, 64, .tile = "128x128"), "float16", "flash", "a tile needs"},
+        {gpu, POINT(1, 1, 1, 64, 64, .pass = PASS_DECODE), "float8_e4m3", "hopper",
+         "only for 'pass: forward'"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_refused(cases[i].stand, of(cases[i].point, cases[i].dtype, cases[i].implementation),
@@ -175,8 +239,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cpu_serves_every_kind_of_point),
         cmocka_unit_test(gpus_serve_every_kind_of_point),
+        cmocka_unit_test(the_backward_pass_is_timed_and_checked),
         cmocka_unit_test(work_is_counted_as_flash_attention_does),
         cmocka_unit_test(a_wrong_kernel_gets_no_speed_figure),
+        cmocka_unit_test(wrong_gradients_get_no_speed_figure),
         cmocka_unit_test(inputs_rotate_past_the_cache),
         cmocka_unit_test(a_short_window_of_a_long_sequence_rotates_too),
         cmocka_unit_test(what_cannot_be_served_is_refused_before_allocating),

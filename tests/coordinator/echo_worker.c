@@ -38,8 +38,8 @@ static uint64_t cache_need(const ModelSetup *setup, const ModelConfig *config, i
 static const PolicyInfo FULL = {.name = "full", .summary = "Repeats the prompt"};
 static const PolicyInfo MUTE = {.name = "mute", .summary = "Says nothing", .budgeted = true};
 static const PolicyInfo *const POLICIES[] = {&FULL, &MUTE, NULL};
-static const WorkerFacts FACTS = {POLICIES, resolve_device, check_checkpoint, memory_need, cache_need, NULL,
-                                  NULL};
+static const WorkerFacts FACTS = {POLICIES, resolve_device, check_checkpoint, memory_need,
+                                  .cache_need = cache_need};
 
 typedef struct {
     Link *link;

@@ -163,6 +163,12 @@ static void plan_refuses_what_cannot_run(void **state) {
         {"plan --model models/llama-gqa --task generation:batch_size=60000 --gpu-memory 4G", "of GPU memory"},
         {"plan --task attention:dtype=float32,implementation=flash --gpu-memory 16G",
          "does not take float32"},
+        {"plan --task attention:batch_size=64,heads=1024,sequence_length=1000000 --device cpu",
+         "this host has room for"},
+        {"plan --task attention:pass=backward,sequence_length=200000 --gpu-memory 1G", "the GPU has 1"},
+        {"plan --task attention:pass=backward,dtype=float32 --gpu-memory 16G",
+         "takes 'implementation: flash', a 16-bit"},
+        {"plan --task attention:dtype=float8_e4m3", "float8_e4m3 needs 'implementation: hopper'"},
         {"plan --task attention:batch_size=64,sequence_length=1000000 --gpu-memory 16G", "the GPU has 16"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_says(ALONE, cases[i][0], 2, cases[i][1]);

@@ -68,6 +68,26 @@ static void the_fa3_preset_is_the_published_grid(void **state) {
     assert_int_equal(first(narrowed)->points->len, 6);
 }
 
+static void tiles_and_fp8_go_with_hopper(void **state) {
+    (void)state;
+    g_autoptr(Job) plain = load("tasks: attention:pass=forward,backward");
+    assert_json(point_at(plain, 0)->params,
+                "{'batch_size':1,'heads':8,'kv_heads':8,'sequence_length':4096,'head_dim':64,'causal':false,"
+                "'window':0,'dtype':null,'implementation':null,'pass':'forward'}");
+    assert_int_equal(round_of(plain, 1, 0).attention.pass, PASS_BACKWARD);
+
+    g_autoptr(Job) job =
+        load("tasks: attention:dtype=float16,float8_e4m3,implementation=flash,hopper,tile=128x128,192x128");
+    g_autoptr(GString) points = g_string_new(NULL);
+    for (guint i = 0; i < first(job)->points->len; i++) {
+        AttentionPoint point = round_of(job, i, 0).attention;
+        g_string_append_printf(points, "%s %s %s;", point.dtype, point.implementation, point.tile);
+    }
+    assert_string_equal(points->str, "float16 flash ;float16 hopper 128x128;float16 hopper 192x128;"
+                                     "float8_e4m3 hopper 128x128;float8_e4m3 hopper 192x128;");
+    assert_false(json_has(point_at(job, 0)->params, "tile"));
+}
+
 static void iterations_are_shared_out_among_rounds(void **state) {
     (void)state;
     g_autoptr(Job) job =
@@ -157,6 +177,8 @@ static void mistakes_are_refused(void **state) {
         {"tasks: attention:head_dim=63", "must be even"},
         {"tasks: attention:head_dim=512", "from 2 to 256"},
         {"tasks: attention:causal=false,window=8", "needs 'causal: true'"},
+        {"tasks: attention:tile=128", "'tile' must be written like 128x128"},
+        {"tasks: attention:tile=128x64x2", "'tile' must be written like 128x128"},
         {"tasks: attention:causal=yes", "true or false"},
         {"tasks: attention:heads=4,4", "'heads' lists 4 twice"},
         {"tasks: attention:dtype=auto,float16", "not auto"},
@@ -206,6 +228,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_attention_grid_needs_no_model),
         cmocka_unit_test(the_fa3_preset_is_the_published_grid),
+        cmocka_unit_test(tiles_and_fp8_go_with_hopper),
         cmocka_unit_test(iterations_are_shared_out_among_rounds),
         cmocka_unit_test(scenarios_merge_or_give_a_reason),
         cmocka_unit_test(a_json_file_holds_one_scenario_or_a_list),

@@ -11,6 +11,8 @@ import itertools
 import os
 import statistics
 import time
+from collections.abc import Callable
+from typing import Any
 
 import longhaul
 import torch
@@ -18,7 +20,8 @@ from longhaul import Record
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from verdicts import Verdicts
 
-TARGET, AGREEMENT = 1.3, 0.05
+TARGETS, PRODUCTS = {"forward": 1.3, "backward": 1.0}, {"forward": 2, "backward": 5}
+AGREEMENT = 0.05
 MODEL = longhaul.FIXTURES / "models" / "llama-gqa"
 
 # The task, its ranks, and enough iterations to dwarf the jitter of starting.
@@ -45,31 +48,36 @@ def our_seconds(point: Record, dtype: str, calls: int) -> float:
 
 
 def peer_seconds(point: Record, dtype: str, calls: int) -> float:
+    backward = point["pass"] == "backward"
     shape = 1, point["heads"], point["sequence_length"], point["head_dim"]
-    inputs = (torch.randn(shape).to(getattr(torch, dtype)) for _ in range(3))
-    attend = functools.partial(
+    inputs = [torch.randn(shape).to(getattr(torch, dtype)).requires_grad_(backward) for _ in range(3)]
+    call: Callable[..., Any] = functools.partial(
         torch.nn.functional.scaled_dot_product_attention, *inputs, is_causal=point["causal"]
     )
     laps = []
-    with torch.inference_mode(), sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+    with torch.inference_mode(not backward), sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        if backward:
+            out = call()
+            call = functools.partial(torch.autograd.grad, out, inputs, torch.randn_like(out), retain_graph=True)
         for _ in range(1 + calls):
             start = time.perf_counter()
-            attend()
+            call()
             laps.append(time.perf_counter() - start)
     return statistics.median(laps[1:])
 
 
 def race(verdicts: Verdicts, point: Record, dtype: str, repeats: int) -> None:
-    flops = 4 * point["heads"] * point["sequence_length"] ** 2 * point["head_dim"] / (1 + point["causal"])
+    pairs = point["heads"] * point["sequence_length"] ** 2 / (1 + point["causal"])
+    flops, target = 2 * PRODUCTS[point["pass"]] * pairs * point["head_dim"], TARGETS[point["pass"]]
     calls = 5 if point["sequence_length"] <= 4096 else 1
     laps = [(our_seconds(point, dtype, calls), peer_seconds(point, dtype, calls)) for _ in range(repeats)]
     ratio = statistics.median(peer / ours for ours, peer in laps)
     ours, peer = (flops / statistics.median(side) / 1e9 for side in zip(*laps, strict=True))
     mask = "causal" if point["causal"] else "unmasked"
     verdicts.add(
-        ratio >= TARGET if dtype == "float32" else None,
-        f"{dtype}, {point['sequence_length']} tokens, head size {point['head_dim']}, {mask}",
-        f"{ours:.0f} GFLOP/s against {peer:.0f}: {ratio:.2f}x (target {TARGET}x)",
+        ratio >= target if dtype == "float32" else None,
+        f"{point['pass']}, {dtype}, {point['sequence_length']} tokens, head size {point['head_dim']}, {mask}",
+        f"{ours:.0f} GFLOP/s against {peer:.0f}: {ratio:.2f}x (target {target}x)",
     )
 
 
@@ -97,6 +105,7 @@ def main() -> None:
     parser.add_argument(
         "--dtypes", nargs="+", choices=["float32", "bfloat16"], default=["float32", "bfloat16"]
     )
+    parser.add_argument("--passes", nargs="+", choices=list(TARGETS), default=list(TARGETS))
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     threads = torch.get_num_threads()
@@ -106,12 +115,12 @@ def main() -> None:
         for task, ranks, iterations in WATCHED:
             watch(verdicts, task, ranks, iterations)
     if "sdpa" in arguments.parts:
-        for dtype, length, size, causal in itertools.product(
-            arguments.dtypes, arguments.lengths, (64, 128), (False, True)
+        for which, dtype, length, size, causal in itertools.product(
+            arguments.passes, arguments.dtypes, arguments.lengths, (64, 128), (False, True)
         ):
             # PyTorch deals its work out in equal runs, which balance under a mask when they are whole heads.
             point = {"heads": threads, "sequence_length": length, "head_dim": size, "causal": causal}
-            race(verdicts, point, dtype, arguments.repeats)
+            race(verdicts, point | {"pass": which}, dtype, arguments.repeats)
     verdicts.exit()
 
 

@@ -1,34 +1,18 @@
-// Times the attention kernels that evaluation uses.
-#include "worker/bench/attention_inputs.h"
+// Times the attention kernels that evaluation uses, and the backward pass.
+#include "worker/bench/attention_kernel.h"
+#include "worker/bench/backward_inputs.h"
 #include "worker/bench/ceilings.h"
 #include "worker/bench/timing.h"
 
 #include <math.h>
 
-// Kernels count positions, rows and tasks in int.
-enum { MOST_TOKENS = 1 << 29, CACHES_ROTATED = 2 };
+enum { CACHES_ROTATED = 2 };
 
 // By operand type: about ten roundings in 16 bits, and in float32 the drift of a sum over a million entries.
 static const double TOLERANCES[] = {[DTYPE_F32] = 1e-3, [DTYPE_F16] = 1e-2, [DTYPE_BF16] = 4e-2};
-
-static bool check_point(const AttentionPoint *point, const Backend *backend, Dtype type, GError **error) {
-    bool flash = g_str_equal(point->implementation, "flash");
-    if (!flash && !g_str_equal(point->implementation, "eager"))
-        return bad_input(error, "\"%s\" is not flash or eager", point->implementation);
-    if (point->heads % point->kv_heads)
-        return bad_input(error, "%d heads cannot share %d KV heads evenly", point->heads, point->kv_heads);
-    if (point->head_size % backend->head_size_unit || point->head_size > MAX_HEAD_SIZE)
-        return bad_input(
-            error, "%s attention on %s takes head sizes that are multiples of %d up to %d, not %d",
-            point->implementation, backend->name, backend->head_size_unit, MAX_HEAD_SIZE, point->head_size);
-    if (flash && backend->one_type && type == DTYPE_F32)
-        return bad_input(error, "flash attention on a GPU does not take float32: use eager, or float16");
-    if (point->window && !point->causal && point->pass == PASS_FORWARD)
-        return bad_input(error, "a window needs a causal mask");
-    if ((double)point->batch * point->length > MOST_TOKENS)
-        return bad_input(error, "the point does not fit: a batch may hold %d tokens", MOST_TOKENS);
-    return true;
-}
+// Rounding four inputs to e4m3 moves an output by 0.05 on average, and the worst of thousands by four times
+// that.
+static const double FP8_TOLERANCE = 0.35;
 
 // The entries that a query sees on average, as FlashAttention counts them.
 static double mean_keys(const AttentionPoint *point) {
@@ -43,10 +27,12 @@ static void record_work(Json *out, const AttentionPoint *point, const Device *de
     double channels = (double)point->batch * point->head_size;
     double queries = channels * point->heads * (decodes ? 1 : point->length);
     double keys = channels * point->kv_heads * (decodes ? mean_keys(point) : point->length);
-    json_set(out, "flops", json_new_double(4 * queries * mean_keys(point)));
-    json_set(out, "bytes",
-             json_new_double(2 * queries * (double)dtype_bytes(device->operand) +
-                             2 * keys * (double)dtype_bytes(type)));
+    double operand = (double)dtype_bytes(device->operand),
+           bytes = 2 * (queries * operand + keys * (double)dtype_bytes(type));
+    // Five products for the forward pass's two, and a gradient for each of its four arrays.
+    bool backward = point->pass == PASS_BACKWARD;
+    json_set(out, "flops", json_new_double((backward ? 10 : 4) * queries * mean_keys(point)));
+    json_set(out, "bytes", json_new_double(backward ? bytes + 2 * (queries + keys) * operand : bytes));
 }
 
 static bool record_ceilings(const Round *round, Device *device, GError **error) {
@@ -59,53 +45,99 @@ static bool record_ceilings(const Round *round, Device *device, GError **error) 
     return true;
 }
 
-static bool time_point(const Round *round, Device *device, Dtype type, const char *kernel, GError **error) {
-    const AttentionPoint *point = &round->measurement->attention;
-    double bytes = attention_inputs_bytes(device, point, type);
-    double copies = ceil(CACHES_ROTATED * (double)last_cache_bytes(round->bench->seat) / bytes);
-    if (!check_fits("the point", copies * (bytes + attention_inputs_table_bytes(point)), round_room(round),
-                    error) ||
-        !record_ceilings(round, device, error))
-        return false;
-    g_autoptr(AttentionInputs) inputs =
-        attention_inputs_new(device, point, type, round->measurement->seed, (int)copies);
+// The bytes that a point needs.
+typedef struct {
+    double inputs, tables; // of each copy
+    double shared;
+} Footprint;
+
+static Footprint footprint_of(const AttentionKernel *kernel, const AttentionPoint *point) {
+    Device device = attention_kernel_outline(kernel);
+    if (point->pass == PASS_BACKWARD)
+        return (Footprint){backward_inputs_bytes(&device, point, kernel->type), 0,
+                           backward_inputs_shared_bytes(&device, kernel->backward, point, kernel->type)};
+    // The FP8 kernel keeps a byte for each key and value, with heads padded to its widest at worst.
+    double converted = 2.0 * point->batch * round_up(point->length, 2 * PAGE_SLOTS) * point->kv_heads *
+                       round_up(point->head_size, 2 * PAGE_SLOTS);
+    return (Footprint){attention_inputs_bytes(&device, point, kernel->type),
+                       attention_inputs_table_bytes(point), kernel->backend.hopper.fp8 ? converted : 0};
+}
+
+static bool time_forward(const Round *round, Device *device, const AttentionKernel *kernel, int copies,
+                         AttentionError *found, GError **error) {
+    g_autoptr(AttentionInputs) inputs = attention_inputs_new(device, &round->measurement->attention,
+                                                             kernel->type, round->measurement->seed, copies);
     if (!device_agree(round->group, device, error) ||
         !time_calls(round, device, attention_inputs_attend, inputs, error))
         return false;
-    AttentionError found = attention_inputs_error(inputs);
-    if (!device_agree(round->group, device, error))
-        return false;
-    if (!(found.relative <= TOLERANCES[device->operand]))
-        return run_failure(error,
-                           "the kernel \"%s\" is wrong, so it gets no speed figure: its output is %.3g from "
-                           "float64's, which is %.3g of its size where %g is allowed",
-                           kernel, found.absolute, found.relative, TOLERANCES[device->operand]);
-    record_work(round->out, point, device, type);
-    json_set(round->out, "max_error", json_new_float((float)found.absolute));
-    json_set(round->out, "peak_bytes", json_new_int((int64_t)bytes));
+    *found = attention_inputs_error(inputs);
     return true;
 }
 
-// Eager attention has one kernel for both passes.
-static char *kernel_name(const Backend *backend, const AttentionPoint *point) {
-    if (backend->attention == backend->eager_attention)
-        return g_strdup_printf("%s eager", backend->one_type ? backend->name : "scalar");
-    return g_strdup_printf("%s flash %s", backend->name, point->pass == PASS_DECODE ? "decode" : "prefill");
+static bool time_backward(const Round *round, Device *device, const AttentionKernel *kernel, int copies,
+                          AttentionError *found, GError **error) {
+    g_autoptr(BackwardInputs) inputs =
+        backward_inputs_new(device, kernel->backward, &round->measurement->attention, kernel->type,
+                            round->measurement->seed, copies);
+    if (!device_agree(round->group, device, error) ||
+        !time_calls(round, device, backward_inputs_differentiate, inputs, error))
+        return false;
+    *found = backward_inputs_error(inputs);
+    return true;
+}
+
+static bool time_point(const Round *round, Device *device, const AttentionKernel *kernel, GError **error) {
+    const AttentionPoint *point = &round->measurement->attention;
+    Footprint bytes = footprint_of(kernel, point);
+    double copies = ceil(CACHES_ROTATED * (double)last_cache_bytes(round->bench->seat) / bytes.inputs);
+    bool fp8 = kernel->backend.hopper.fp8; // its arithmetic is not bound by the ceiling that can be measured
+    AttentionError found;
+    if (!check_fits("the point", copies * (bytes.inputs + bytes.tables) + bytes.shared, round_room(round),
+                    error) ||
+        (!fp8 && !record_ceilings(round, device, error)) ||
+        !(point->pass == PASS_BACKWARD ? time_backward : time_forward)(round, device, kernel, (int)copies,
+                                                                       &found, error) ||
+        !device_agree(round->group, device, error))
+        return false;
+    double tolerance = fp8 ? FP8_TOLERANCE : TOLERANCES[device->operand];
+    if (!(found.relative <= tolerance))
+        return run_failure(error,
+                           "the kernel \"%s\" is wrong, so it gets no speed figure: its output is %.3g from "
+                           "float64's, which is %.3g of its size where %g is allowed",
+                           kernel->name, found.absolute, found.relative, tolerance);
+    record_work(round->out, point, device, kernel->type);
+    json_set(round->out, "max_error", json_new_float((float)found.absolute));
+    json_set(round->out, "peak_bytes", json_new_int((int64_t)(bytes.inputs + bytes.shared)));
+    return true;
 }
 
 bool measure_attention(Round *round, GError **error) {
+    const Bench *bench = round->bench;
     const AttentionPoint *point = &round->measurement->attention;
-    Backend backend = *round->bench->backend;
-    backend_choose_attention(&backend, point->implementation);
-    Dtype type;
-    if (!dtype_named(point->dtype, &type, error) || !check_point(point, &backend, type, error))
+    AttentionKernel kernel;
+    if (!attention_kernel_choose(&kernel, point, bench->backend, bench->backward, error))
         return false;
-    g_autofree char *kernel = kernel_name(&backend, point);
-    json_set(round->out, "kernel", json_new_string(kernel));
+    if (kernel.needs_hopper && bench->seat->gpu.capability != HOPPER_CAPABILITY)
+        return bad_input(error, "hopper attention needs a Hopper GPU, and this one is %s",
+                         bench->seat->gpu.name);
+    if (kernel.needs_hopper && !bench->backend->hopper_attention)
+        return bad_input(error, "this build has no hopper attention");
+    json_set(round->out, "kernel", json_new_string(kernel.name));
     json_set(round->out, "dtype", json_new_string(point->dtype));
-    Device *device = round_open_device(round, &backend, type);
-    bool done = device_agree(round->group, device, error) && time_point(round, device, type, kernel, error);
+    Device *device = round_open_device(round, &kernel.backend, kernel.type);
+    bool done = device_agree(round->group, device, error) && time_point(round, device, &kernel, error);
     if (device)
-        backend.close(device);
+        kernel.backend.close(device);
     return done;
+}
+
+bool bench_check_attention(const char *device, const AttentionPoint *point, double *bytes, GError **error) {
+    Backend backend;
+    AttentionKernel kernel;
+    if (!setup_backend(&(ModelSetup){.device = (char *)device, .attention = "flash"}, &backend, error) ||
+        !attention_kernel_choose(&kernel, point, &backend, backward_beside(&backend), error))
+        return false;
+    Footprint need = footprint_of(&kernel, point);
+    *bytes = need.inputs + need.tables + need.shared;
+    return true;
 }

@@ -1,16 +1,17 @@
 #include "worker/bench/attention_inputs.h"
 
 #include "kernels/integers.h"
+#include "worker/bench/draws.h"
 
 #include <math.h>
 
-enum { QUERIES = VALUES + 1, POOL_PLACES = 1 << 16, STAGED_FLOATS = 1 << 18, SAMPLED_ROWS = 32 };
+enum { STAGED_FLOATS = 1 << 18, SAMPLED_ROWS = 32 };
 
 struct AttentionInputs {
     Device *device;
     const AttentionPoint *point;
     Heads heads;
-    uint64_t seed;
+    Draws *draws;
     int rows;       // of queries in a sequence
     int first_page; // that any query sees; as in a model's cache, the earlier ones are not there
     int pages;
@@ -19,11 +20,9 @@ struct AttentionInputs {
     char *memory;
     void **tables;
     Span *spans; // [copy][sequence]
-    // Every key, value and query is a run of its pool, so that the reference can find it again.
-    float pools[QUERIES + 1][POOL_PLACES + MAX_HEAD_SIZE];
 };
 
-static Heads heads_of(const AttentionPoint *point, Dtype type) {
+Heads attention_heads(const AttentionPoint *point, Dtype type) {
     return (Heads){point->kv_heads, point->heads / point->kv_heads, point->head_size, .type = type};
 }
 
@@ -37,7 +36,7 @@ typedef struct {
 } Sight;
 
 static Sight sight_of(const AttentionPoint *point, int row) {
-    int end = point->pass == PASS_FORWARD && point->causal ? row + 1 : point->length;
+    int end = point->pass != PASS_DECODE && point->causal ? row + 1 : point->length;
     return (Sight){point->window ? MAX(0, end - point->window) : 0, end};
 }
 
@@ -46,7 +45,7 @@ static size_t aligned_page_bytes(const Device *device, const Heads *heads, Side 
 }
 
 double attention_inputs_bytes(const Device *device, const AttentionPoint *point, Dtype type) {
-    Heads heads = heads_of(point, type);
+    Heads heads = attention_heads(point, type);
     int pages = divide_up(point->length, PAGE_SLOTS) - sight_of(point, 0).first / PAGE_SLOTS;
     double queries =
         (double)query_rows(point) * point->heads * point->head_size * (double)dtype_bytes(device->operand);
@@ -58,23 +57,9 @@ double attention_inputs_table_bytes(const AttentionPoint *point) {
     return 2.0 * sizeof(void *) * point->batch * divide_up(point->length, PAGE_SLOTS);
 }
 
-// Even draws with a variance of 1, as the device will hold them.
-static void draw_pools(AttentionInputs *inputs) {
-    for (int pool = 0; pool <= QUERIES; pool++) {
-        Dtype type = pool == QUERIES ? inputs->device->operand : inputs->heads.type;
-        uint64_t seed = random_bits(~inputs->seed, pool);
-        for (size_t i = 0; i < G_N_ELEMENTS(inputs->pools[pool]); i++)
-            inputs->pools[pool][i] = dtype_round(type, (random_fraction(seed, i) - 0.5f) * sqrtf(12));
-    }
-}
-
-static const float *vector_at(const AttentionInputs *inputs, int pool, uint64_t index) {
-    return inputs->pools[pool] + random_bits(inputs->seed + pool, index) % POOL_PLACES;
-}
-
 static const float *entry_at(const AttentionInputs *inputs, Side side, int sequence, int slot, int head) {
-    return vector_at(inputs, side,
-                     ((uint64_t)sequence * inputs->point->length + slot) * inputs->heads.kv_heads + head);
+    return draws_vector(inputs->draws, side,
+                        ((uint64_t)sequence * inputs->point->length + slot) * inputs->heads.kv_heads + head);
 }
 
 static size_t query_vectors(const AttentionInputs *inputs) {
@@ -120,26 +105,6 @@ static void lay_out_spans(AttentionInputs *inputs) {
     }
 }
 
-// The output starts as NaN, so that a kernel that leaves it alone is caught.
-static void load_queries(const AttentionInputs *inputs) {
-    Device *device = inputs->device;
-    size_t size = inputs->heads.size, vectors = query_vectors(inputs), step = STAGED_FLOATS / size;
-    size_t vector_bytes = size * dtype_bytes(device->operand);
-    g_autofree char *pool = g_malloc(sizeof inputs->pools[QUERIES]), *staged = g_malloc(step * vector_bytes);
-    for (size_t i = 0; i < G_N_ELEMENTS(inputs->pools[QUERIES]); i++)
-        dtype_set(pool, device->operand, i, inputs->pools[QUERIES][i]);
-    for (size_t first = 0; first < vectors; first += step) {
-        size_t count = MIN(step, vectors - first), bytes = count * vector_bytes;
-        for (size_t i = 0; i < count; i++)
-            memcpy(staged + i * vector_bytes,
-                   operand_at(device, pool, vector_at(inputs, QUERIES, first + i) - inputs->pools[QUERIES]),
-                   vector_bytes);
-        device->ops->upload(device, queries_of(inputs, 0) + first * vector_bytes, staged, bytes);
-        device->ops->upload(device, output_of(inputs, 0) + first * vector_bytes, memset(staged, 0xFF, bytes),
-                            bytes);
-    }
-}
-
 // The layout of pages is the back end's own, so entries go through `rotate`, at an angle of 0 and beside
 // queries that are thrown away.
 static void load_entries(const AttentionInputs *inputs) {
@@ -175,13 +140,18 @@ static void load_entries(const AttentionInputs *inputs) {
     ops->free(device, discarded);
 }
 
+void repeat_first_copy(Device *device, char *memory, size_t bytes, int copies) {
+    for (int64_t made = 1; made < copies; made *= 2)
+        device->ops->copy(device, memory + made * bytes, memory, MIN(made, copies - made) * bytes);
+}
+
 AttentionInputs *attention_inputs_new(Device *device, const AttentionPoint *point, Dtype type, uint64_t seed,
                                       int copies) {
     AttentionInputs *inputs = g_new0(AttentionInputs, 1);
     inputs->device = device;
     inputs->point = point;
-    inputs->heads = heads_of(point, type);
-    inputs->seed = seed;
+    inputs->heads = attention_heads(point, type);
+    inputs->draws = draws_new(seed, device->operand, type);
     inputs->rows = query_rows(point);
     inputs->first_page = sight_of(point, 0).first / PAGE_SLOTS;
     inputs->pages = divide_up(point->length, PAGE_SLOTS);
@@ -197,28 +167,33 @@ AttentionInputs *attention_inputs_new(Device *device, const AttentionPoint *poin
     inputs->memory = device->ops->alloc(device, copies * inputs->copy_bytes);
     if (!inputs->memory)
         return inputs;
-    draw_pools(inputs);
     lay_out_spans(inputs);
-    load_queries(inputs);
+    draws_upload(inputs->draws, QUERIES, device, queries_of(inputs, 0), query_vectors(inputs),
+                 point->head_size);
+    upload_nans(device, output_of(inputs, 0), inputs->query_bytes);
     load_entries(inputs);
-    for (int64_t made = 1; made < copies; made *= 2)
-        device->ops->copy(device, queries_of(inputs, (int)made), inputs->memory,
-                          MIN(made, copies - made) * inputs->copy_bytes);
+    repeat_first_copy(device, inputs->memory, inputs->copy_bytes, copies);
     return inputs;
 }
 
 void attention_inputs_free(AttentionInputs *inputs) {
     inputs->device->ops->free(inputs->device, inputs->memory);
+    g_free(inputs->draws);
     g_free(inputs->tables);
     g_free(inputs->spans);
     g_free(inputs);
 }
 
+void attention_inputs_attend_into(const AttentionInputs *inputs, void *out, float *log_sums) {
+    int copy = inputs->last_copy, batch = inputs->point->batch;
+    inputs->device->ops->attention(inputs->device, out, log_sums, queries_of(inputs, copy), &inputs->heads,
+                                   inputs->spans + (size_t)copy * batch, batch);
+}
+
 void attention_inputs_attend(void *context) {
     AttentionInputs *inputs = context;
-    int copy = inputs->last_copy = (inputs->last_copy + 1) % inputs->copies, batch = inputs->point->batch;
-    inputs->device->ops->attention(inputs->device, output_of(inputs, copy), NULL, queries_of(inputs, copy),
-                                   &inputs->heads, inputs->spans + (size_t)copy * batch, batch);
+    inputs->last_copy = (inputs->last_copy + 1) % inputs->copies;
+    attention_inputs_attend_into(inputs, output_of(inputs, inputs->last_copy), NULL);
 }
 
 // Softmax attention as it is defined; these scores are far too small to overflow. Returns the spread that
@@ -228,16 +203,13 @@ static double attend_exactly(double *out, const AttentionInputs *inputs, size_t 
     size_t row = vector / inputs->point->heads;
     int sequence = (int)(row / inputs->rows);
     Sight sight = sight_of(inputs->point, (int)(row % inputs->rows));
-    const float *query = vector_at(inputs, QUERIES, vector);
+    const float *query = draws_vector(inputs->draws, QUERIES, vector);
     double sum = 0, squares = 0;
     memset(out, 0, size * sizeof *out);
     for (int slot = sight.first; slot < sight.end; slot++) {
         const float *key = entry_at(inputs, KEYS, sequence, slot, head);
         const float *value = entry_at(inputs, VALUES, sequence, slot, head);
-        double score = 0;
-        for (int i = 0; i < size; i++)
-            score += (double)query[i] * key[i];
-        double weight = exp(score / sqrt(size));
+        double weight = exp(exact_dot(query, key, size) / sqrt(size));
         for (int i = 0; i < size; i++)
             out[i] += weight * value[i];
         sum += weight;
@@ -248,31 +220,13 @@ static double attend_exactly(double *out, const AttentionInputs *inputs, size_t 
     return sqrt(squares) / sum;
 }
 
-// The first two rows and the last, where a mask or a tile's edge goes wrong, and then any.
-static size_t sampled_vector(const AttentionInputs *inputs, size_t sample) {
-    size_t count = query_vectors(inputs), edges[] = {0, inputs->point->heads % count, count - 1};
-    return sample < G_N_ELEMENTS(edges) ? edges[sample] : random_bits(inputs->seed - 1, sample) % count;
-}
-
-static double worse(double a, double b) {
-    return isnan(a) || a > b ? a : b;
-}
-
 AttentionError attention_inputs_error(const AttentionInputs *inputs) {
-    Device *device = inputs->device;
-    size_t size = inputs->heads.size;
     AttentionError error = {0};
     for (size_t sample = 0; sample < SAMPLED_ROWS; sample++) {
-        size_t vector = sampled_vector(inputs, sample);
-        float found[MAX_HEAD_SIZE] = {0};
+        size_t vector = draws_sample(inputs->draws, sample, query_vectors(inputs), inputs->point->heads);
         double expected[MAX_HEAD_SIZE], spread = attend_exactly(expected, inputs, vector);
-        device->ops->download(device, found,
-                              operand_at(device, output_of(inputs, inputs->last_copy), vector * size),
-                              size * dtype_bytes(device->operand));
-        for (size_t i = 0; i < size; i++) {
-            double gap = fabs(dtype_get(found, device->operand, i) - expected[i]);
-            error = (AttentionError){worse(error.absolute, gap), worse(error.relative, gap / spread)};
-        }
+        attention_error_add(&error, inputs->device, output_of(inputs, inputs->last_copy), vector,
+                            inputs->heads.size, expected, spread);
     }
     return error;
 }

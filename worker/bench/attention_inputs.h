@@ -3,9 +3,14 @@
 #pragma once
 
 #include "common/measurement.h"
-#include "kernels/backend.h"
+#include "worker/bench/attention_error.h"
 
 typedef struct AttentionInputs AttentionInputs;
+
+Heads attention_heads(const AttentionPoint *point, Dtype type);
+
+// Fills `memory` with copies of its first `bytes`.
+void repeat_first_copy(Device *device, char *memory, size_t bytes, int copies);
 
 // Of one copy. The device need not be sound.
 double attention_inputs_bytes(const Device *device, const AttentionPoint *point, Dtype type);
@@ -21,11 +26,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AttentionInputs, attention_inputs_free)
 
 // Calls the device's attention on the next copy. `context` is the inputs.
 void attention_inputs_attend(void *context);
+// The same on the last copy, with the results elsewhere.
+void attention_inputs_attend_into(const AttentionInputs *inputs, void *out, float *log_sums);
 
-// Of the last call's output from float64, over sampled rows. Both are NaN if any output is.
-typedef struct {
-    double absolute;
-    double relative; // to the size that a row's outputs are expected to have
-} AttentionError;
-
+// Of the last call's output.
 AttentionError attention_inputs_error(const AttentionInputs *inputs);

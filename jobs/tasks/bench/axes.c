@@ -7,8 +7,11 @@ void axis_check(Fields *fields, const Axis *axis, Item item) {
         item_int(fields, item, axis->min, axis->max);
     else if (axis->choices)
         item_choice(fields, item, axis->choices);
-    else
+    else if (!axis->pattern)
         item_flag(fields, item);
+    else if (!json_string(item.value) ||
+             !g_regex_match_simple(axis->pattern, json_string(item.value), G_REGEX_RAW, 0))
+        fields_fail(fields, item.place, "'%s' must be written like %s", axis->key, axis->example);
 }
 
 // NULL when the key is not given.

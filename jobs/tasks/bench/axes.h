@@ -5,11 +5,13 @@
 
 enum { MAX_GRID_CELLS = 10000 };
 
-// Its values are whole numbers if it has a `max`, words if it has `choices`, and otherwise true or false.
+// Its values are whole numbers if it has a `max`, words if it has `choices` or a `pattern`, and otherwise
+// true or false.
 typedef struct {
     const char *key; // NULL ends a list of axes
     int64_t min, max;
     const char *const *choices;
+    const char *pattern, *example;
 } Axis;
 
 void axis_check(Fields *fields, const Axis *axis, Item item);

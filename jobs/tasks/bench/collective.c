@@ -3,7 +3,7 @@
 enum { MAX_MESSAGE_BYTES = 1 << 30 };
 
 Json *collective_cells(Fields *fields) {
-    static const Axis axes[] = {{"bytes", 1, MAX_MESSAGE_BYTES, NULL}, {0}};
+    static const Axis axes[] = {{"bytes", 1, .max = MAX_MESSAGE_BYTES}, {0}};
     return axes_read_grid(fields, axes, "{\"bytes\": [4096, 65536, 1048576, 16777216]}");
 }
 

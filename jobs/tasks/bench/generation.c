@@ -2,9 +2,9 @@
 
 enum { MAX_NEW_TOKENS = 1 << 20 };
 
-const Axis generation_axes[] = {{"batch_size", 1, MAX_BATCH, NULL},
-                                {"sequence_length", 1, MAX_LENGTH, NULL},
-                                {"num_tokens_to_generate", 1, MAX_NEW_TOKENS, NULL},
+const Axis generation_axes[] = {{"batch_size", 1, .max = MAX_BATCH},
+                                {"sequence_length", 1, .max = MAX_LENGTH},
+                                {"num_tokens_to_generate", 1, .max = MAX_NEW_TOKENS},
                                 {PARAM_ATTENTION, .choices = attention_implementations},
                                 {0}};
 
