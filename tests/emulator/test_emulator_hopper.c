@@ -1,9 +1,12 @@
 // The emulated Hopper multiplies what bulk copies bring, and notices what it is meant to.
 #include "tests/emulator/arithmetic.h"
 #include "tests/emulator/harness.h"
+#include "tests/emulator/layout_cases.h"
 #include "tests/emulator/pipeline_kernel.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 // The last tile's last rows, and the end of every row, are out of bounds.
 enum { B_ROWS = TILES * SIDE - 10, B_ROW_BYTES = ROW_BYTES - 16 };
@@ -124,6 +127,25 @@ static void products_are_exact_in_every_layout(void **state) {
                 assert_exact((Trial){type, form, span, SOUND, reversed = !reversed});
 }
 
+static void layouts_are_those_of_cutlass(void **state) {
+    (void)state;
+    FILE *file = fopen(TESTS_DIR "/fixtures/reference/cutlass/layouts.txt", "r");
+    assert_non_null(file);
+    LayoutCase list;
+    int lines = 0;
+    for (uint64_t expected; fscanf(file, "%15s %d %d %d %" SCNx64 " %" SCNx64, list.kind, &list.count,
+                                   &list.element_bytes, &list.size, &list.where, &expected) == 6;
+         lines++) {
+        uint64_t digest = 0;
+        for (int i = 0; i < list.count; i++)
+            digest = add_to_digest(digest, emulated_value(&list, i));
+        if (digest != expected)
+            fail_msg("line %d, %s, differs", lines + 1, list.kind);
+    }
+    assert_true(lines > 0 && feof(file));
+    fclose(file);
+}
+
 static void accumulators_are_nan_until_their_wait(void **state) {
     (void)state;
     Results results;
@@ -227,6 +249,7 @@ int main(G_GNUC_UNUSED int count, char **arguments) {
     start_harness(arguments, make_slip);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(products_are_exact_in_every_layout),
+        cmocka_unit_test(layouts_are_those_of_cutlass),
         cmocka_unit_test(accumulators_are_nan_until_their_wait),
         cmocka_unit_test(a_bounded_wait_ends_in_an_error),
         cmocka_unit_test(faults_are_reported),

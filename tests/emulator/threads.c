@@ -22,11 +22,11 @@ typedef enum { WARP, GROUP, BLOCK } Scope;
 
 typedef struct {
     Fiber fiber;
-    dim3 index;
-    int line;               // where it meets others, or ENDED
-    Scope scope;            // whom it meets
-    Collective *collective; // what they do then
     const Wait *wait;       // NULL unless it waits alone
+    Collective *collective; // what it meets others for
+    Scope scope;            // whom it meets
+    int line;               // where, or ENDED
+    dim3 index;
     int copies;
 } Thread;
 

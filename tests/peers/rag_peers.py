@@ -4,8 +4,6 @@ import ctypes
 import ctypes.util
 import importlib
 import runpy
-import shutil
-import subprocess
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -13,19 +11,14 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from extras import install_extras
+
 HOME = Path(sys.prefix).parent / "rag"  # beside the peers' environments
-PACKAGES = HOME / "packages"
 
 
 @cache
 def install() -> None:
-    wanted, present = Path(__file__).with_name("requirements-rag.txt"), PACKAGES / "installed.txt"
-    if not present.exists() or present.read_text() != wanted.read_text():
-        shutil.rmtree(PACKAGES, ignore_errors=True)
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
-        subprocess.run([*pip, "--target", str(PACKAGES), "--requirement", str(wanted)], check=True)
-        shutil.copy(wanted, present)
-    sys.path.append(str(PACKAGES))
+    sys.path.append(str(install_extras("rag")))
 
 
 def module(name: str) -> Any:
@@ -51,7 +44,7 @@ def flashrag_scores(
 def flashrag_template(folder: Path, chat: bool, limit: int, system: str, prompt: str) -> Any:
     install()
     sys.modules.setdefault("tiktoken", ModuleType("tiktoken"))  # imported, and used only for OpenAI's models
-    source = runpy.run_path(str(PACKAGES / "flashrag" / "prompt" / "base_prompt.py"))
+    source = runpy.run_path(str(install_extras("rag") / "flashrag" / "prompt" / "base_prompt.py"))
     config = {
         "framework": "hf",
         "generator_model_path": str(folder),
