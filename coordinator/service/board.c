@@ -65,18 +65,26 @@ bool board_is_kept(const char *folder) {
     return file != NULL;
 }
 
-const Json *board_find(const Json *board, const Entry *entry) {
-    const Json *jobs = json_get(board, "jobs");
+// For a job that is open. `file` is NULL when no coordinator is running.
+static Json *line_in(const Json *file, const Entry *entry) {
+    const Json *jobs = json_get(file, "jobs");
     for (size_t i = 0; i < json_length(jobs); i++)
         if (json_int(json_get(json_at(jobs, i), "ticket"), 0) == entry->ticket)
-            return json_at(jobs, i);
-    return NULL;
+            return json_ref(json_at(jobs, i));
+    return board_line(entry, "queued", 0, 0, file ? NULL : "no coordinator is running");
+}
+
+Json *board_read_line(const char *folder, const Entry *entry) {
+    if (!queue_holds(folder, entry))
+        return NULL;
+    g_autoptr(Json) file = load_if_current(folder);
+    return line_in(file, entry);
 }
 
 // The queue is read first, so a job that ends meanwhile is not missed.
-Json *board_read(const char *folder, bool with_ended) {
+Json *board_read(const char *folder) {
     g_autoptr(GPtrArray) entries = queue_list(folder);
-    g_autoptr(Json) ended = with_ended ? queue_outcomes(folder) : NULL;
+    g_autoptr(Json) ended = queue_outcomes(folder);
     g_autoptr(Json) file = load_if_current(folder);
     Json *board = json_new_object();
     json_set(board, "running", json_new_bool(file != NULL));
@@ -91,12 +99,8 @@ Json *board_read(const char *folder, bool with_ended) {
         if (!again)
             json_append(jobs, json_ref(json_at(ended, i)));
     }
-    for (unsigned i = 0; i < entries->len; i++) {
-        Json *line = (Json *)board_find(file, entries->pdata[i]);
-        json_append(jobs, line ? json_ref(line)
-                               : board_line(entries->pdata[i], "queued", 0, 0,
-                                            file ? NULL : "no coordinator is running"));
-    }
+    for (unsigned i = 0; i < entries->len; i++)
+        json_append(jobs, line_in(file, entries->pdata[i]));
     return board;
 }
 

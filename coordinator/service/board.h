@@ -14,8 +14,9 @@ void board_remove(const char *folder);
 bool board_is_kept(const char *folder); // by a coordinator that is alive
 
 // {running, host, groups, jobs}: the board if it is current, with every job that is open or has ended.
-Json *board_read(const char *folder, bool with_ended);
+Json *board_read(const char *folder);
 
-const Json *board_find(const Json *board, const Entry *entry); // its line, or NULL
+// One job's line, or NULL once it has left the queue. It reads no other job's files.
+Json *board_read_line(const char *folder, const Entry *entry);
 
 char *board_format(const Json *board, const char *folder);

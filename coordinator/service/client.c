@@ -65,8 +65,7 @@ static void watch(const char *folder, const Entry *entry) {
     uint64_t earlier = 0;
     g_autofree char *said = NULL;
     for (;;) {
-        g_autoptr(Json) board = board_read(folder, false);
-        const Json *line = board_find(board, entry);
+        g_autoptr(Json) line = board_read_line(folder, entry);
         double now = seconds_now();
         if (!line)
             break;
@@ -149,7 +148,7 @@ bool client_submit(const Cli *cli, const WorkerFacts *facts, GError **error) {
 bool client_status(const Cli *cli, GError **error) {
     if (!queue_check(cli->operand, error))
         return false;
-    g_autoptr(Json) board = board_read(cli->operand, true);
+    g_autoptr(Json) board = board_read(cli->operand);
     g_autofree char *text = cli->json ? json_format_pretty(board) : board_format(board, cli->operand);
     return print_output(text, error) && (!cli->json || print_output("\n", error));
 }
@@ -165,8 +164,7 @@ bool client_cancel(const Cli *cli, GError **error) {
                          earlier ? "%s has ended already; `longhaul status %s` shows how"
                                  : "there is no job named %s; `longhaul status %s` lists them",
                          name, folder);
-    g_autoptr(Json) board = board_read(folder, false);
-    const Json *line = board_find(board, entry);
+    g_autoptr(Json) line = board_read_line(folder, entry);
     g_autoptr(Json) outcome = board_line(entry, "cancelled", json_int(json_get(line, "results"), 0),
                                          json_int(json_get(line, "total"), 0), NULL);
     if (!queue_end(folder, entry, outcome, error))

@@ -176,21 +176,21 @@ int64_t queue_stamp(const char *folder) {
     return stat(queue, &status) == 0 ? status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec : 0;
 }
 
-static bool is_open(const char *folder, const Entry *entry) {
+bool queue_holds(const char *folder, const Entry *entry) {
     g_autoptr(Entry) present = queue_read(folder, entry->name);
     return present && present->ticket == entry->ticket;
 }
 
 bool queue_update(const char *folder, const Entry *entry, GError **error) {
     g_autofree char *place = g_build_filename(folder, QUEUE_FOLDER, entry->name, NULL);
-    if (!is_open(folder, entry) || save_entry(place, entry, error) || !is_open(folder, entry))
+    if (!queue_holds(folder, entry) || save_entry(place, entry, error) || !queue_holds(folder, entry))
         g_clear_error(error);
     return !*error;
 }
 
 // The outcome is durable before the job leaves the queue, so a crash in between only runs it again.
 bool queue_end(const char *folder, const Entry *entry, Json *outcome, GError **error) {
-    if (!is_open(folder, entry))
+    if (!queue_holds(folder, entry))
         return true;
     g_autofree char *ended = g_build_filename(folder, ENDED_FOLDER, NULL);
     g_autofree char *name = g_strconcat(entry->name, ".json", NULL);

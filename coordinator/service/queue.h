@@ -35,7 +35,8 @@ bool queue_add(const char *folder, const Entry *entry, const Json *job, bool *ta
 
 // NULL if no job of that name is open.
 Entry *queue_read(const char *folder, const char *name);
-GPtrArray *queue_list(const char *folder); // of Entry, oldest first
+bool queue_holds(const char *folder, const Entry *entry); // this very submission
+GPtrArray *queue_list(const char *folder);                // of Entry, oldest first
 
 // Changes whenever a job is added or ended, as far as the file system's clock and caches show.
 int64_t queue_stamp(const char *folder);

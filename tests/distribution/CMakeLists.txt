@@ -5,6 +5,7 @@ add_library(service_rig STATIC service_rig.c)
 target_link_libraries(service_rig PUBLIC longhaul_coordinator longhaul_worker)
 
 longhaul_test(service service_rig test_support)
+longhaul_test(queue longhaul_coordinator)
 longhaul_test(wire longhaul_wire)
 longhaul_test(link test_rig)
 longhaul_test(gate test_rig)

@@ -96,7 +96,7 @@ static int answer(Link *link, const Unit *unit) {
 
 // Of the job that was submitted last.
 static bool job_shows(const char *key, const char *part) {
-    g_autoptr(Json) board = board_read(folder, true);
+    g_autoptr(Json) board = board_read(folder);
     const Json *jobs = json_get(board, "jobs"), *last = NULL;
     for (size_t i = 0; i < json_length(jobs); i++)
         if (json_int(json_get(json_at(jobs, i), "submitted"), 0) > json_int(json_get(last, "submitted"), 0))
@@ -392,7 +392,7 @@ static void strangers_change_nothing(void **state) {
     int answered = answer(link, &order->unit);
     assert_int_equal(answered + await_job(link, "state", "done"), RESULTS);
     assert_int_equal(journal_lines(), RESULTS);
-    g_autoptr(Json) board = board_read(folder, false);
+    g_autoptr(Json) board = board_read(folder);
     assert_int_equal(json_length(json_get(board, "groups")), 1);
     zmq_close(keyless);
     zmq_close(confused);
