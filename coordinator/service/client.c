@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { SHORTEST_PAUSE_US = 20000, LONGEST_PAUSE_US = 1000000, NOTE_AFTER_SECONDS = 2, OUTCOME_TRIES = 90 };
+enum { ENQUEUE_TRIES = 2 };
 
 // The job's device need not be on this host, so it is checked as for a CPU.
 static bool check_job(const Cli *cli, const Job *job, const WorkerFacts *facts, Needs *needs,
@@ -38,25 +39,34 @@ static bool is_queued_already(const char *folder, const Job *job) {
     return strcmp(theirs, ours) == 0;
 }
 
-// Sets the entry's ticket to that of the same job, if it is in the queue.
-static bool enqueue(const char *folder, const Job *job, Entry *entry, GError **error) {
-    bool taken = false;
-    if (!queue_create(folder, error) || !queue_add(folder, entry, job->resolved, &taken, error))
-        return false;
-    if (!taken) {
-        terminal_message("Queued %s in %s", job->name, folder);
-        return true;
-    }
+// Takes on the ticket of the same job, if that is in the queue.
+static bool attach(const char *folder, const Job *job, Entry *entry) {
     g_autoptr(Entry) present = queue_read(folder, job->name);
     if (!present || !is_queued_already(folder, job))
-        return bad_input(error,
-                         "another job named %s is in the queue of %s: cancel it, or give this one a --name",
-                         job->name, folder);
+        return false;
     entry->ticket = present->ticket;
     entry->submitted = present->submitted;
     terminal_message("%s is in the queue already%s", job->name,
                      entry->fresh ? ", so --fresh sets nothing aside" : "");
     return true;
+}
+
+// The job that has the name may end before it can be compared with this one.
+static bool enqueue(const char *folder, const Job *job, Entry *entry, GError **error) {
+    if (!queue_create(folder, error))
+        return false;
+    for (int tries = 0; tries < ENQUEUE_TRIES; tries++) {
+        bool taken = false;
+        if (!queue_add(folder, entry, job->resolved, &taken, error))
+            return false;
+        if (!taken)
+            terminal_message("Queued %s in %s", job->name, folder);
+        if (!taken || attach(folder, job, entry))
+            return true;
+    }
+    return bad_input(error,
+                     "another job named %s is in the queue of %s: cancel it, or give this one a --name",
+                     job->name, folder);
 }
 
 static void watch(const char *folder, const Entry *entry) {

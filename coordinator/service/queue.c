@@ -4,6 +4,7 @@
 #include "coordinator/store/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,9 @@
 #define RUNS_FOLDER "runs"
 #define ENTRY_FILE "entry.json"
 #define JOB_FILE "job.json"
+#define REMAINS_PREFIX ".old-"
+
+enum { REMAINS_SECONDS = 3600 };
 
 static const char *const DEVICES[] = {[ANY_DEVICE] = "auto", [CPU_ONLY] = "cpu", [GPU_ONLY] = "cuda"};
 
@@ -38,8 +42,8 @@ static char **texts_from_json(const Json *list) {
     return (char **)g_ptr_array_free(texts, false);
 }
 
-static bool save_entry(const char *place, const Entry *entry, GError **error) {
-    g_autoptr(Json) file = json_new_object();
+static Json *entry_to_json(const Entry *entry) {
+    Json *file = json_new_object();
     json_set(file, "ticket", json_new_int(entry->ticket));
     json_set(file, "submitted", json_new_int(entry->submitted));
     json_set(file, "tags", texts_to_json(entry->tags));
@@ -54,10 +58,7 @@ static bool save_entry(const char *place, const Entry *entry, GError **error) {
     json_set(site, "ranks", json_new_int(entry->site.ranks));
     json_set(site, "capability", json_new_int(entry->site.capability));
     json_set(site, "places", texts_to_json(entry->site.places));
-    if (!save_json(place, ENTRY_FILE, file, error))
-        return false;
-    sync_folder(place);
-    return true;
+    return file;
 }
 
 static int count_in(const Json *object, const char *key) {
@@ -142,7 +143,8 @@ bool queue_add(const char *folder, const Entry *entry, const Json *job, bool *ta
     g_autofree char *place = g_build_filename(queue, entry->name, NULL);
     if (!g_mkdtemp(draft))
         return cannot_write(queue, error);
-    bool written = save_json(draft, JOB_FILE, job, error) && save_entry(draft, entry, error);
+    g_autoptr(Json) fields = entry_to_json(entry);
+    bool written = save_json(draft, JOB_FILE, job, error) && save_json(draft, ENTRY_FILE, fields, error);
     bool added = written && rename(draft, place) == 0;
     *taken = written && !added && (errno == ENOTEMPTY || errno == EEXIST);
     bool sound = added || *taken || (written && cannot_write(place, error));
@@ -181,11 +183,44 @@ bool queue_holds(const char *folder, const Entry *entry) {
     return present && present->ticket == entry->ticket;
 }
 
+// The ticket is checked once the draft exists. A draft leaves with its folder, so it cannot replace the entry
+// of a later submission.
 bool queue_update(const char *folder, const Entry *entry, GError **error) {
     g_autofree char *place = g_build_filename(folder, QUEUE_FOLDER, entry->name, NULL);
-    if (!queue_holds(folder, entry) || save_entry(place, entry, error) || !queue_holds(folder, entry))
+    g_autoptr(Json) fields = entry_to_json(entry);
+    g_autoptr(AtomicFile) file = atomic_file_open(place, ENTRY_FILE, error);
+    if (file && queue_holds(folder, entry)) {
+        atomic_file_add_line(file, fields);
+        atomic_file_commit(file, error);
+    }
+    if (!queue_holds(folder, entry))
         g_clear_error(error);
     return !*error;
+}
+
+static void remove_old_remains(const char *ended) {
+    g_autoptr(GDir) listing = g_dir_open(ended, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(ended, name, NULL);
+        struct stat status;
+        if (g_str_has_prefix(name, REMAINS_PREFIX) && stat(path, &status) == 0 &&
+            g_get_real_time() / G_USEC_PER_SEC - status.st_mtime > REMAINS_SECONDS)
+            remove_place(path);
+    }
+}
+
+// The job's folder is kept for a while under its ticket. Another process that is ending the same submission
+// then cannot rename a later one there.
+static bool leave_queue(const char *queue, const char *ended, const Entry *entry, GError **error) {
+    g_autofree char *place = g_build_filename(queue, entry->name, NULL);
+    g_autofree char *remains =
+        g_strdup_printf("%s/" REMAINS_PREFIX "%" G_GINT64_FORMAT, ended, entry->ticket);
+    remove_old_remains(ended);
+    utimensat(AT_FDCWD, place, NULL, 0);
+    if (rename(place, remains) != 0 && errno != ENOENT && errno != ENOTEMPTY && errno != EEXIST)
+        return cannot_write(place, error);
+    sync_folder(queue);
+    return true;
 }
 
 // The outcome is durable before the job leaves the queue, so a crash in between only runs it again.
@@ -195,17 +230,10 @@ bool queue_end(const char *folder, const Entry *entry, Json *outcome, GError **e
     g_autofree char *ended = g_build_filename(folder, ENDED_FOLDER, NULL);
     g_autofree char *name = g_strconcat(entry->name, ".json", NULL);
     g_autofree char *queue = g_build_filename(folder, QUEUE_FOLDER, NULL);
-    g_autofree char *place = g_build_filename(queue, entry->name, NULL);
-    g_autofree char *bin = g_strdup_printf("%s/.old-%" G_GINT64_FORMAT, queue, entry->ticket);
     json_set(outcome, "ended", json_new_int(g_get_real_time() / G_USEC_PER_SEC));
     if (!save_json(ended, name, outcome, error))
         return false;
-    sync_folder(ended);
-    if (rename(place, bin) != 0 && errno != ENOENT)
-        return cannot_write(place, error);
-    remove_place(bin);
-    sync_folder(queue);
-    return true;
+    return leave_queue(queue, ended, entry, error);
 }
 
 Json *queue_outcome(const char *folder, const char *name) {

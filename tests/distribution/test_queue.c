@@ -2,8 +2,11 @@
 #include "coordinator/service/board.h"
 #include "tests/support/support.h"
 
+#include <glib/gstdio.h>
+#include <stdlib.h>
 #include <sys/inotify.h>
 #include <unistd.h>
+#include <utime.h>
 
 static char *folder;
 
@@ -33,7 +36,49 @@ static void end(const Entry *entry) {
     assert_true(queue_end(folder, entry, outcome, NULL));
 }
 
-static const Entry FIRST = {.name = "job", .ticket = 1};
+static const Entry FIRST = {.name = "job", .ticket = 1}, SECOND = {.name = "job", .ticket = 3};
+static bool rival_is_due;
+
+// Replaces GLib's, to let another process cancel and resubmit the job just as a file is about to be written.
+gint g_mkstemp_full(gchar *path, gint flags, gint mode) {
+    (void)mode;
+    if (rival_is_due) {
+        rival_is_due = false;
+        end(&FIRST);
+        submit(&SECOND);
+    }
+    return mkostemp(path, flags);
+}
+
+static void a_late_end_spares_the_next_submission(void **state) {
+    (void)state;
+    submit(&FIRST);
+    rival_is_due = true;
+    end(&FIRST);
+    assert_false(rival_is_due);
+    assert_true(queue_holds(folder, &SECOND));
+}
+
+static void a_late_update_spares_the_next_submission(void **state) {
+    (void)state;
+    submit(&FIRST);
+    rival_is_due = true;
+    g_autoptr(GError) error = NULL;
+    assert_true(queue_update(folder, &FIRST, &error));
+    assert_false(rival_is_due);
+    assert_true(queue_holds(folder, &SECOND));
+}
+
+static void an_ended_job_is_removed_by_a_much_later_end(void **state) {
+    (void)state;
+    g_autofree char *remains = g_build_filename(folder, "ended/.old-1", NULL);
+    submit(&FIRST);
+    end(&FIRST);
+    assert_int_equal(g_utime(remains, &(struct utimbuf){0}), 0);
+    submit(&SECOND);
+    end(&SECOND);
+    assert_false(g_file_test(remains, G_FILE_TEST_EXISTS));
+}
 
 static void watching_a_job_reads_no_other(void **state) {
     (void)state;
@@ -56,6 +101,10 @@ static void watching_a_job_reads_no_other(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(watching_a_job_reads_no_other, make_queue, forget_queue),
+        cmocka_unit_test_setup_teardown(a_late_end_spares_the_next_submission, make_queue, forget_queue),
+        cmocka_unit_test_setup_teardown(a_late_update_spares_the_next_submission, make_queue, forget_queue),
+        cmocka_unit_test_setup_teardown(an_ended_job_is_removed_by_a_much_later_end, make_queue,
+                                        forget_queue),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
