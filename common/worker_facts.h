@@ -14,9 +14,10 @@ typedef enum { ON_CPU, ON_GPU_AS_FOUND, ON_GPU_AS_ASKED } DeviceChoice;
 
 // Where the job is meant to run.
 typedef struct {
-    bool maybe_elsewhere; // a GPU that is asked for need not be on this host
-    uint64_t gpu_bytes;   // 0, or the memory of each GPU of another host
-    int capability;       // 0, or that of the GPUs of a service's workers
+    bool maybe_elsewhere;   // a GPU that is asked for need not be on this host
+    uint64_t gpu_bytes;     // 0, or the memory of each GPU of another host
+    int capability;         // 0, or that of the GPUs of a service's workers
+    const char *forced_cpu; // NULL, or the LONGHAUL_CPU of the workers
 } Destination;
 
 typedef struct {

@@ -42,9 +42,10 @@ typedef struct {
     bool fresh, chat, longbench_e, wait, json;
     // Set by a service, for the groups that it plans a job for.
     struct {
-        int capability;      // of their GPUs
-        const char *build;   // the digest of their program and kernels
-        char *const *places; // where each of them computes
+        int capability;         // of their GPUs
+        const char *build;      // the digest of their program and kernels
+        const char *forced_cpu; // their LONGHAUL_CPU
+        char *const *places;    // where each of them computes
     } workers;
 } Cli;
 

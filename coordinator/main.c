@@ -133,6 +133,8 @@ static Link *follow_service(const World *world, const Cli *cli, GroupInfo *info,
         return NULL;
     g_strlcpy(info->program, program, sizeof info->program);
     g_strlcpy(info->build, digest_format(build).text, sizeof info->build);
+    if (!info->capability && g_getenv("LONGHAUL_CPU"))
+        g_strlcpy(info->forced_cpu, g_getenv("LONGHAUL_CPU"), sizeof info->forced_cpu);
     info->idle_seconds = cli->idle;
     terminal_message("Working for %s: %d rank%s on %s, %s", cli->operand, info->ranks, plural(info->ranks),
                      info->hosts, info->device);

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-enum { BUILD_TEXT_SIZE = 33 };
+enum { BUILD_TEXT_SIZE = 33, FORCED_CPU_SIZE = 16 };
 
 typedef struct {
     char *hosts;  // each host's name once, separated by commas
@@ -14,8 +14,9 @@ typedef struct {
     int capability; // of its oldest GPU; 0 on a CPU
     // The rest is for a service.
     char program[BUILD_TEXT_SIZE],
-        build[BUILD_TEXT_SIZE]; // digests: of the program, and with its kernels' module
-    int idle_seconds;           // it wants to be sent away after so long without work; 0 for never
+        build[BUILD_TEXT_SIZE];       // digests: of the program, and with its kernels' module
+    char forced_cpu[FORCED_CPU_SIZE]; // its LONGHAUL_CPU; empty on a GPU
+    int idle_seconds;                 // it wants to be sent away after so long without work; 0 for never
 } GroupInfo;
 
 GroupInfo group_info_copy(const GroupInfo *info);

@@ -15,6 +15,7 @@ static void info_fields(Codec *codec, GroupInfo *info) {
     codec_int(codec, "capability", &info->capability, 0, INT_MAX);
     codec_fixed_text(codec, "program", info->program, sizeof info->program);
     codec_fixed_text(codec, "build", info->build, sizeof info->build);
+    codec_fixed_text(codec, "forced_cpu", info->forced_cpu, sizeof info->forced_cpu);
     codec_int(codec, "idle_seconds", &info->idle_seconds, 0, INT_MAX);
 }
 

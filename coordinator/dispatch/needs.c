@@ -17,6 +17,8 @@ const char *needs_unmet(const Needs *needs, const GroupInfo *group) {
         return "GPUs with bfloat16, which came with Ampere";
     if (*needs->build && strcmp(needs->build, group->build) != 0)
         return "the build of the CUDA module that it started with";
+    if (*needs->build && strcmp(needs->forced_cpu, group->forced_cpu) != 0)
+        return "a group with the LONGHAUL_CPU that it started with";
     return NULL;
 }
 

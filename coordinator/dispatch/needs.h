@@ -12,6 +12,7 @@ typedef struct {
     int ranks, most_ranks;
     bool bfloat16;
     char program[BUILD_TEXT_SIZE], build[BUILD_TEXT_SIZE];
+    char forced_cpu[FORCED_CPU_SIZE]; // settled with `build`
 } Needs;
 
 // NULL when the group can serve. Otherwise what the job needs and the group is not, to follow "it needs".

@@ -76,6 +76,7 @@ static PlannedModel *open_model(const Job *job, int index, Destination destinati
     const JobModel *wanted = &job->models[index];
     g_autoptr(PlannedModel) model = g_new0(PlannedModel, 1);
     model->label = wanted->label;
+    model->forced_cpu = destination.forced_cpu;
     model->files = hub_model_open(wanted->source, !wanted->random_weights, error);
     if (!model->files)
         return NULL;
@@ -171,7 +172,7 @@ static bool digest_model(const PlannedModel *model, Digest *contents, Digest *di
     *digest = *contents;
     digest_text(digest, setup->overrides);
     digest_text(digest, setup->device);
-    digest_text(digest, g_getenv("LONGHAUL_CPU"));
+    digest_text(digest, model->forced_cpu);
     digest_text(digest, setup->dtype);
     digest_text(digest, setup->attention);
     digest_bytes(digest, setup->eos_ids, setup->eos_count * sizeof *setup->eos_ids);

@@ -13,7 +13,8 @@ typedef struct {
     ModelText *text;
     ModelSetup setup;
     DeviceFacts device;
-    Digest contents; // of its weights, config and tokenizer; set with the identity
+    const char *forced_cpu; // see Destination
+    Digest contents;        // of its weights, config and tokenizer; set with the identity
 } PlannedModel;
 
 // All the job's, which must outlive them. Refuses whatever cannot be run. Downloads no weights.

@@ -123,7 +123,8 @@ Plan *plan_make(const Cli *cli, const WorkerFacts *facts, int ranks, GError **er
     plan->job = job_from_cli(cli, facts, error);
     if (!plan->job)
         return NULL;
-    Destination destination = {cli->command == COMMAND_PLAN, cli->gpu_bytes, cli->workers.capability};
+    Destination destination = {cli->command == COMMAND_PLAN, cli->gpu_bytes, cli->workers.capability,
+                               cli->workers.build ? cli->workers.forced_cpu : g_getenv("LONGHAUL_CPU")};
     plan->models = planned_models_open(plan->job, destination, facts, error);
     if (!plan->models || !check_tp(plan, cli, ranks, error))
         return NULL;

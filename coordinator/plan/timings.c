@@ -200,13 +200,13 @@ static bool resolve_without_model(Planner *planner, GError **error) {
 }
 
 // A service knows where its workers are. A run's have not joined yet, so it goes by how it was started.
-static void digest_hardware(Digest *key, const Cli *cli, int ranks) {
+static void digest_hardware(Digest *key, const Cli *cli, Destination destination, int ranks) {
     digest_integer(key, ranks);
     digest_texts(key, cli->workers.places);
+    digest_text(key, destination.forced_cpu);
     if (cli->workers.places)
         return;
     digest_text(key, g_get_host_name());
-    digest_text(key, g_getenv("LONGHAUL_CPU"));
     digest_text(key, g_getenv("CUDA_VISIBLE_DEVICES"));
     digest_integer(key, g_get_num_processors());
     digest_integer(key, cli->threads);
@@ -246,7 +246,7 @@ Timings *timings_plan(const Job *job, const GPtrArray *models, const Cli *cli, c
     for (guint i = 0; i < job->benchmarks->len; i++)
         if (!add_benchmark(&planner, &g_array_index(job->benchmarks, Benchmark, i), models, error))
             return NULL;
-    digest_hardware(&timings->key, cli, ranks);
+    digest_hardware(&timings->key, cli, destination, ranks);
     digest_work(timings, job);
     return g_steal_pointer(&timings);
 }

@@ -44,6 +44,7 @@ void posting_choose_site(Posting *posting, const Member *first, const GPtrArray 
     Entry *entry = posting->entry;
     entry->needs.device = first->info->capability ? GPU_ONLY : CPU_ONLY;
     g_strlcpy(entry->needs.build, first->info->build, BUILD_TEXT_SIZE);
+    g_strlcpy(entry->needs.forced_cpu, first->info->forced_cpu, FORCED_CPU_SIZE);
     entry->site.ranks = first->info->ranks;
     entry->site.capability = first->info->capability;
     GPtrArray *places = g_ptr_array_new();
@@ -61,15 +62,16 @@ void posting_choose_site(Posting *posting, const Member *first, const GPtrArray 
 }
 
 static Cli *command_for(const char *folder, const Entry *entry) {
-    Cli cli = {.command = COMMAND_RUN,
-               .arguments = g_strdupv((char *[]){"submit", (char *)folder, "JOB", NULL}),
-               .operand = queue_job_file(folder, entry->name),
-               .out = queue_run_folder(folder, entry->name),
-               .tags = g_strdupv(entry->tags),
-               .device = g_strdup(entry->site.capability ? "cuda" : "cpu"),
-               .tp = entry->site.ranks,
-               .fresh = entry->fresh,
-               .workers = {entry->site.capability, entry->needs.build, entry->site.places}};
+    Cli cli = {
+        .command = COMMAND_RUN,
+        .arguments = g_strdupv((char *[]){"submit", (char *)folder, "JOB", NULL}),
+        .operand = queue_job_file(folder, entry->name),
+        .out = queue_run_folder(folder, entry->name),
+        .tags = g_strdupv(entry->tags),
+        .device = g_strdup(entry->site.capability ? "cuda" : "cpu"),
+        .tp = entry->site.ranks,
+        .fresh = entry->fresh,
+        .workers = {entry->site.capability, entry->needs.build, entry->needs.forced_cpu, entry->site.places}};
     return g_memdup2(&cli, sizeof cli);
 }
 

@@ -54,6 +54,7 @@ static Json *entry_to_json(const Entry *entry) {
     json_set(file, "bfloat16", json_new_bool(entry->needs.bfloat16));
     json_set(file, "program", json_new_string(entry->needs.program));
     json_set(file, "build", json_new_string(entry->needs.build));
+    json_set(file, "forced_cpu", json_new_string(entry->needs.forced_cpu));
     Json *site = json_set(file, "site", json_new_object());
     json_set(site, "ranks", json_new_int(entry->site.ranks));
     json_set(site, "capability", json_new_int(entry->site.capability));
@@ -64,10 +65,6 @@ static Json *entry_to_json(const Entry *entry) {
 static int count_in(const Json *object, const char *key) {
     int64_t count = json_int(json_get(object, key), 0);
     return (int)CLAMP(count, 0, INT_MAX);
-}
-
-static void read_digest(char *to, const Json *text) {
-    g_strlcpy(to, json_string(text) ? json_string(text) : "", BUILD_TEXT_SIZE);
 }
 
 // Names that start with a dot are folders being made or removed. No job has such a name.
@@ -94,8 +91,9 @@ Entry *queue_read(const char *folder, const char *name) {
     for (size_t i = 0; i < G_N_ELEMENTS(DEVICES); i++)
         if (json_string_is(json_get(file, "device"), DEVICES[i]))
             entry.needs.device = (DeviceNeed)i;
-    read_digest(entry.needs.program, json_get(file, "program"));
-    read_digest(entry.needs.build, json_get(file, "build"));
+    g_strlcpy(entry.needs.program, json_text_in(file, "program", ""), BUILD_TEXT_SIZE);
+    g_strlcpy(entry.needs.build, json_text_in(file, "build", ""), BUILD_TEXT_SIZE);
+    g_strlcpy(entry.needs.forced_cpu, json_text_in(file, "forced_cpu", ""), FORCED_CPU_SIZE);
     return g_memdup2(&entry, sizeof entry);
 }
 

@@ -247,7 +247,7 @@ static void damaged_messages_are_refused(void **state) {
     Message messages[] = {
         result_message(),
         {.type = MESSAGE_STATUS,
-         .status = {{"a,b", "cpu", 2, 4, "a/0,b/0", 90, "p", "b", 5},
+         .status = {{"a,b", "cpu", 2, 4, "a/0,b/0", 90, "p", "b", "avx", 5},
                     1,
                     2,
                     300,

@@ -103,6 +103,17 @@ static void weights_that_change_are_loaded_again(void **state) {
     await_file("changing/runs/job/earlier/1/samples.jsonl");
 }
 
+static void results_are_filed_under_the_workers_instruction_set(void **state) {
+    (void)state;
+    Launch forced = {.cpu = host_instruction_sets()[0]};
+    coordinator = longhaul_start("serve forced --interface lo");
+    worker = longhaul_launch(forced, "work forced");
+    expect("submit forced job.yaml --wait", 0, "");
+    g_autoptr(Outcome) again = longhaul(forced, "run job.yaml --out forced/runs/job");
+    assert_contains(again->err, "reused 12\n");
+    expect("run job.yaml --out forced/runs/job", 0, "reused 0\n");
+}
+
 static void every_worker_times_each_group_of_a_host(void **state) {
     (void)state;
     coordinator = longhaul_start("serve shared --interface lo");
@@ -174,6 +185,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_queue_outlives_its_coordinator_and_a_group_keeps_its_model, stop_all),
         cmocka_unit_test_teardown(weights_that_change_are_loaded_again, stop_all),
+        cmocka_unit_test_teardown(results_are_filed_under_the_workers_instruction_set, stop_all),
         cmocka_unit_test_teardown(every_worker_times_each_group_of_a_host, stop_all),
         cmocka_unit_test_teardown(mistakes_are_refused, stop_all),
         cmocka_unit_test_teardown(a_worker_of_another_build_is_refused, stop_all),
