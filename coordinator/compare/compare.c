@@ -36,6 +36,21 @@ static void note_gaps(Comparison *comparison, Side side) {
                         side_name(side));
 }
 
+static bool is_of_one_task(const Json *row) {
+    return !json_has(row, "of");
+}
+
+// Fewer policies, points or samples are a way to compare quickly. A whole task is more likely an oversight.
+static void find_missing_tasks(Comparison *comparison) {
+    g_autoptr(Json) tasks =
+        comparison_match(comparison, comparison_rows(comparison, RUN_A), comparison_rows(comparison, RUN_B),
+                         is_of_one_task, (const char *const[]){"model", "task", NULL});
+    for (JsonMember task = json_first(tasks); task.key; task = json_next(task))
+        if (!json_length(json_at(task.value, RUN_B)))
+            add_distinct(json_get(comparison->report, "missing_tasks"),
+                         json_get(json_at(json_at(task.value, RUN_A), 0), "task"));
+}
+
 Json *compare_report(const char *folder_a, const char *folder_b, CompareOptions options, GError **error) {
     double threshold = DEFAULT_THRESHOLD_PERCENT, run_noise = NAN;
     g_auto(Comparison) comparison = {0};
@@ -44,6 +59,7 @@ Json *compare_report(const char *folder_a, const char *folder_b, CompareOptions 
         !comparison_open(&comparison, folder_a, folder_b, error))
         return NULL;
     find_differences(&comparison);
+    find_missing_tasks(&comparison);
     for (Side side = RUN_A; side < SIDES; side++)
         note_gaps(&comparison, side);
     if (!compare_timings(&comparison, run_noise / 100, error) || !compare_scores(&comparison, error))
@@ -67,6 +83,11 @@ static bool conclude(const Json *report, GError **error) {
                                     ? "nothing can be judged: a timing needs two rounds in each run, and a "
                                       "perplexity two windows"
                                     : "nothing can be compared: the runs have no result in common");
+    const Json *missing = json_get(report, "missing_tasks");
+    if (json_length(missing))
+        return run_failure(error,
+                           "nothing is worse, but B lacks A's task %s%s, so not everything was compared",
+                           json_string(json_at(missing, 0)), json_length(missing) > 1 ? " and others" : "");
     return (is_complete(report, "a") && is_complete(report, "b")) ||
            run_failure(error, "nothing is worse, but %s is incomplete, so not everything was compared",
                        is_complete(report, "b") ? "A" : "B");

@@ -15,5 +15,5 @@ typedef struct {
 Json *compare_report(const char *folder_a, const char *folder_b, CompareOptions options, GError **error);
 
 // Prints it. After that, fails with STATUS_REGRESSION if anything is worse, with STATUS_BAD_INPUT if nothing
-// has a verdict, and with STATUS_INCOMPLETE if either run is.
+// has a verdict, and with STATUS_INCOMPLETE if either run is, or if B lacks a task of A.
 bool compare_runs(const char *folder_a, const char *folder_b, CompareOptions options, GError **error);

@@ -47,8 +47,8 @@ static bool read_run(ComparedRun *run, GError **error) {
 
 bool comparison_open(Comparison *comparison, const char *folder_a, const char *folder_b, GError **error) {
     static const char *const described[] = {"name", "started", "complete", "tags", NULL};
-    static const char *const lists[] = {"differences", "notes",        "results", "geometric_means",
-                                        "pooled",      "not_compared", NULL};
+    static const char *const lists[] = {"differences", "notes",        "results",       "geometric_means",
+                                        "pooled",      "not_compared", "missing_tasks", NULL};
     *comparison = (Comparison){.runs = {{.folder = folder_a}, {.folder = folder_b}},
                                .report = json_new_object(),
                                .findings = g_array_new(false, false, sizeof(Finding))};

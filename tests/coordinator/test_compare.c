@@ -126,6 +126,19 @@ static void nothing_is_dropped_in_silence(void **state) {
     assert_command("compare a b", STATUS_BAD_INPUT, "two rounds");
 }
 
+static void a_task_that_b_lacks_makes_the_comparison_incomplete(void **state) {
+    (void)state;
+    write_timings("a", GPU, ROWS(POINT(1) TEN, POINT(2) TEN, "'task': 'other', " POINT(1) TEN));
+    write_timings("b", GPU, ROWS(POINT(1) TEN));
+    assert_command("compare a b", STATUS_INCOMPLETE, "B lacks A's task other,");
+    assert_command("compare b a", STATUS_DONE, "");
+    write_timings("b", GPU, ROWS(POINT(1) TEN, "'task': 'other', " POINT(1) TEN));
+    assert_command("compare a b", STATUS_DONE, "");
+    write_timings("b", GPU, ROWS(POINT(1) FORTY));
+    g_autoptr(Json) worse = compare("a b", STATUS_REGRESSION);
+    assert_text(worse, "missing_tasks.0", "other");
+}
+
 #define IN(dtype) "'params': {'dtype': '" #dtype "'}, "
 
 static void runs_in_one_dtype_each_are_matched(void **state) {
@@ -373,6 +386,7 @@ int main(void) {
         cmocka_unit_test(the_threshold_and_the_noise_decide_what_counts),
         cmocka_unit_test(differences_come_first),
         cmocka_unit_test(nothing_is_dropped_in_silence),
+        cmocka_unit_test(a_task_that_b_lacks_makes_the_comparison_incomplete),
         cmocka_unit_test(runs_in_one_dtype_each_are_matched),
         cmocka_unit_test(workers_are_matched_by_host_or_else_pooled),
         cmocka_unit_test(lost_answers_are_a_regression_and_are_listed),
