@@ -1,5 +1,6 @@
 #include "coordinator/cli.h"
 
+#include "coordinator/terminal.h"
 #include "coordinator/usage.h"
 #include "jobs/settings/nearest.h"
 
@@ -251,18 +252,27 @@ char *cli_spell(const Cli *cli) {
     return g_string_free(line, false);
 }
 
-char *cli_retype(const Cli *cli, const char *flag, int value) {
-    g_autofree char *joined = g_strconcat(flag, "=", NULL);
-    GString *line = g_string_new("longhaul");
+char *cli_with_tp(const Cli *cli, int tp, int ranks) {
+    GString *line = g_string_new(NULL);
+    int fitting = ranks ? MAX(tp, ranks - ranks % tp) : 0;
+    g_string_printf(line, fitting > 1 ? "mpirun -np %d longhaul" : "longhaul", fitting);
     char **at = cli->arguments;
     for (; *at && strcmp(*at, "--") != 0; at++) {
-        if (strcmp(*at, flag) == 0)
+        if (strcmp(*at, "--tp") == 0)
             at++;
-        else if (!g_str_has_prefix(*at, joined))
+        else if (!g_str_has_prefix(*at, "--tp="))
             append_shell_word(line, *at);
     }
-    g_string_append_printf(line, " %s %d", flag, value);
+    g_string_append_printf(line, " --tp %d", tp);
     for (; *at; at++)
         append_shell_word(line, *at);
     return g_string_free(line, false);
+}
+
+bool cli_check_tp_divides(const Cli *cli, int tp, int ranks, GError **error) {
+    if (ranks % tp == 0)
+        return true;
+    g_autofree char *command = cli_with_tp(cli, tp, ranks);
+    return bad_input(error, "tp %d does not divide the %d rank%s started. This works:\n  %s", tp, ranks,
+                     plural(ranks), command);
 }

@@ -60,8 +60,9 @@ void append_shell_word(GString *line, const char *word);
 // The command as a shell would take it.
 char *cli_spell(const Cli *cli);
 
-// The command as it could be typed again, with one flag's number changed.
-char *cli_retype(const Cli *cli, const char *flag, int value);
+// The command as it could be typed again with this --tp, on about as many ranks. `ranks` is 0 when not known.
+char *cli_with_tp(const Cli *cli, int tp, int ranks);
+bool cli_check_tp_divides(const Cli *cli, int tp, int ranks, GError **error);
 
 // Carries out any command from COMMAND_PLAN on. Its exit status is the error's, or else 0.
 bool cli_execute(const Cli *cli, const WorkerFacts *facts, GError **error);

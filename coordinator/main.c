@@ -145,12 +145,8 @@ static Link *follow_service(const World *world, const Cli *cli, GroupInfo *info,
 
 static void work_for_service(const World *world, const Cli *cli, GError **error) {
     int ranks = group_size(world->everyone), tp = cli->tp ? cli->tp : ranks;
-    if (ranks % tp != 0) {
-        g_autofree char *command = cli_retype(cli, "--tp", tp);
-        bad_input(error, "tp %d does not divide the %d rank%s started. This works:\n  mpirun -np %d %s", tp,
-                  ranks, plural(ranks), MAX(tp, ranks - ranks % tp), command);
+    if (!cli_check_tp_divides(cli, tp, ranks, error))
         return;
-    }
     stop_requests_catch();
     g_autoptr(Placement) placement = placement_new(world);
     WorkerOptions options = worker_options(placement, cli);

@@ -31,7 +31,7 @@ struct Run {
     GThread *thread;
     atomic_bool cancelled;
     GError *failure; // the thread's
-    bool journal_failed;
+    Duty duty;       // the thread's too
 };
 
 static void announce(const Run *run) {
@@ -126,7 +126,8 @@ Ledger *run_new_ledger(const Run *run, uint64_t salt) {
     return ledger_new(run->schedule, run->writer, salt);
 }
 
-static void dispatch(Run *run, Duty *duty) {
+static void dispatch(Run *run) {
+    Duty *duty = &run->duty;
     const Schedule *schedule = run->schedule;
     const LedgerCounts *counts = ledger_counts(duty->ledger);
     g_autoptr(Dispatcher) dispatcher = dispatcher_new(run->server, false);
@@ -137,7 +138,7 @@ static void dispatch(Run *run, Duty *duty) {
     Progress progress = progress_start(stderr, total, seconds_now());
     while (!run->failure && !duty->failure && !ledger_is_settled(duty->ledger) && !run->cancelled) {
         progress_update(&progress, seconds_now());
-        run->journal_failed = !dispatcher_turn(dispatcher, TURN_MS, &run->failure);
+        dispatcher_turn(dispatcher, TURN_MS, &run->failure);
         progress.results = counts->results;
         progress.prompt_tokens = counts->prompt_tokens;
         progress.generated_tokens = counts->generated_tokens;
@@ -148,13 +149,13 @@ static void dispatch(Run *run, Duty *duty) {
 static void *coordinate(void *data) {
     Run *run = data;
     g_autoptr(Ledger) ledger = run_new_ledger(run, 0);
-    Duty duty = {.ledger = ledger};
-    dispatch(run, &duty);
+    run->duty.ledger = ledger;
+    dispatch(run);
     if (!run->failure && !ledger_is_settled(ledger) && stop_requested())
         run_failure(&run->failure, "stopped by a signal. Run the same command to resume");
     else if (!run->failure && !ledger_is_settled(ledger))
-        run->failure = g_steal_pointer(&duty.failure);
-    g_clear_error(&duty.failure);
+        run->failure = g_steal_pointer(&run->duty.failure);
+    g_clear_error(&run->duty.failure);
     server_shut_down(run->server);
     return NULL;
 }
@@ -169,7 +170,7 @@ ExitStatus run_finish(Run *run, const GError *failure) {
     g_clear_pointer(&run->thread, g_thread_join);
     g_autoptr(GError) shortfall = NULL;
     // What kept the journal from being written would stop the reports too.
-    if (!run->journal_failed)
+    if (!run->duty.journal_failed)
         report_run(run->folder, &shortfall);
     const GError *cause = run->failure ? run->failure : failure;
     if (shortfall)

@@ -14,12 +14,13 @@ typedef struct {
         *places; // NULL, or the group_place of each Parcel.worker; without it they are the groups' numbers
     GError *failure; // after which it gets no more work done; the caller frees it
     char *trouble;   // NULL, or what last went wrong in loading its model
+    bool journal_failed;
+
     // The rest is the dispatcher's.
     GHashTable *refused;  // member to the time until which it is not asked again
     GHashTable *perilous; // the same for each place where a group died while loading
     int load_deaths;      // one after the other, since a group last loaded a model
     int64_t load_death_at;
-    bool journal_failed;
 } Duty;
 
 typedef struct {

@@ -41,14 +41,6 @@ static bool check_policies_matter(const Section *section, GError **error) {
     return true;
 }
 
-static char *command_with_tp(const Cli *cli, int ranks, int tp) {
-    GString *line = g_string_new(NULL);
-    if (ranks > 1)
-        g_string_append_printf(line, "mpirun -np %d ", ranks);
-    g_autofree char *command = cli_retype(cli, "--tp", tp);
-    return g_string_free(g_string_append(line, command), false);
-}
-
 // The suggestion keeps the ranks that were started where it can, and otherwise the tp that was asked for.
 static bool check_tp(const Plan *plan, const Cli *cli, int ranks, GError **error) {
     const PlannedModel *narrowest = NULL;
@@ -57,16 +49,13 @@ static bool check_tp(const Plan *plan, const Cli *cli, int ranks, GError **error
         narrowest = !narrowest || model->config.kv_heads < narrowest->config.kv_heads ? model : narrowest;
     }
     int asked = plan->job->tp, heads = narrowest ? narrowest->config.kv_heads : asked, tp = MIN(asked, heads);
-    if (asked <= heads && ranks % asked == 0)
-        return true;
-    while (ranks > tp && asked > heads && ranks % tp != 0)
+    if (asked <= heads)
+        return cli_check_tp_divides(cli, asked, ranks, error);
+    while (ranks > tp && ranks % tp != 0)
         tp--;
-    g_autofree char *command = command_with_tp(cli, ranks ? MAX(tp, ranks - ranks % tp) : 0, tp);
-    if (asked > heads)
-        return bad_input(error, "tp is %d, but %s has only %d KV head%s to share out. This works:\n  %s",
-                         asked, narrowest->label, heads, plural(heads), command);
-    return bad_input(error, "tp %d does not divide the %d rank%s started. This works:\n  %s", asked, ranks,
-                     plural(ranks), command);
+    g_autofree char *command = cli_with_tp(cli, tp, ranks);
+    return bad_input(error, "tp is %d, but %s has only %d KV head%s to share out. This works:\n  %s", asked,
+                     narrowest->label, heads, plural(heads), command);
 }
 
 static bool fill_section(Section *section, const Job *job, const Cli *cli, GError **error) {
@@ -144,6 +133,13 @@ void plan_free(Plan *plan) {
 const DeviceFacts *plan_device(const Plan *plan) {
     return plan->models->len ? &((const PlannedModel *)plan->models->pdata[0])->device
                              : &plan->timings->device;
+}
+
+bool plan_uses_bfloat16(const Plan *plan) {
+    for (unsigned i = 0; i < plan->models->len; i++)
+        if (strcmp(((const PlannedModel *)plan->models->pdata[i])->setup.dtype, "bfloat16") == 0)
+            return true;
+    return strcmp(plan->job->dtype, "bfloat16") == 0 || timings_use_bfloat16(plan->timings);
 }
 
 bool plan_check_stored_weights(const Plan *plan, const WorkerFacts *facts, GError **error) {

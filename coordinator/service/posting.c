@@ -86,11 +86,7 @@ static void *plan(void *data) {
                        .needs = entry->needs,
                        .places = entry->site.places};
 
-        const GPtrArray *models = run_plan(posting->run)->models;
-        for (unsigned i = 0; i < models->len; i++)
-            duty->needs.bfloat16 |=
-                strcmp(((const PlannedModel *)models->pdata[i])->setup.dtype, "bfloat16") == 0;
-        duty->needs.bfloat16 |= timings_use_bfloat16(run_plan(posting->run)->timings);
+        duty->needs.bfloat16 = plan_uses_bfloat16(run_plan(posting->run));
     }
     posting->thread_done = true;
     return NULL;
