@@ -79,56 +79,52 @@ bool setup_suit_gpu(ModelSetup *setup, const ModelConfig *config, const GpuInfo 
         unit, config->head_size);
 }
 
-static bool resolve_cpu(ModelSetup *setup, GError **error) {
-    replace_auto(&setup->device, "cpu");
-    replace_auto(&setup->dtype, "float16");
-    replace_auto(&setup->attention, "flash");
-    return cpu_backend(error) != NULL;
-}
-
-bool device_choose(const char *wanted, DeviceFacts *device, GError **error) {
+// Sets `gpu` unless the choice is the CPU. The first rank plans, and takes the first GPU that it sees.
+static bool choose(const char *wanted, Destination destination, DeviceFacts *device, GpuInfo *gpu,
+                   GError **error) {
     *device = (DeviceFacts){.choice = ON_CPU};
-    wanted = wanted ? wanted : "auto";
-    if (!g_strv_contains((const char *[]){"auto", "cpu", "cuda", NULL}, wanted))
-        return bad_input(error, "--device takes auto, cpu or cuda, not '%s'", wanted);
-    g_autofree GpuSurvey *survey =
-        strcmp(wanted, "cpu") == 0 ? NULL : gpu_survey(strcmp(wanted, "cuda") == 0);
-    if (!survey || !gpu_wanted(survey))
-        return cpu_backend(error) != NULL;
-    *device = (DeviceFacts){.choice = survey->asked ? ON_GPU_AS_ASKED : ON_GPU_AS_FOUND,
-                            .module = gpu_module_path()};
-    return gpu_check_usable(survey, 0, error);
-}
-
-// The first rank plans, and takes the first GPU that it sees.
-bool device_resolve(ModelSetup *setup, const ModelConfig *config, Destination destination,
-                    DeviceFacts *device, GError **error) {
-    *device = (DeviceFacts){.choice = ON_CPU};
-    if (strcmp(setup->device, "cpu") == 0)
+    if (strcmp(wanted, "cpu") == 0)
         return destination.gpu_bytes ? bad_input(error, "--gpu-memory is for GPUs, but the device is cpu")
-                                     : resolve_cpu(setup, error);
+                                     : cpu_backend(error) != NULL;
     if (destination.capability) {
-        *device = (DeviceFacts){.choice = ON_GPU_AS_ASKED};
-        replace_auto(&setup->device, "cuda");
-        return setup_suit_gpu(setup, config,
-                              &(GpuInfo){.name = "Turing", .capability = destination.capability}, error);
+        device->choice = ON_GPU_AS_ASKED;
+        *gpu = (GpuInfo){.name = "Turing", .capability = destination.capability};
+        return true;
     }
-    g_autofree GpuSurvey *survey = gpu_survey(strcmp(setup->device, "cuda") == 0);
+    g_autofree GpuSurvey *survey = gpu_survey(strcmp(wanted, "cuda") == 0);
     if (!gpu_wanted(survey) && !destination.gpu_bytes)
-        return resolve_cpu(setup, error);
+        return cpu_backend(error) != NULL;
     bool assumed =
         destination.gpu_bytes || (destination.maybe_elsewhere && survey->asked && !survey->census.count);
     if (assumed)
         gpu_module_open(survey->asked, NULL);
     else if (!gpu_check_usable(survey, 0, error))
         return false;
-    GpuInfo gpu = assumed
-                      ? (GpuInfo){.capability = BFLOAT16_CAPABILITY, .memory_bytes = destination.gpu_bytes}
-                      : survey->gpus[0];
+    *gpu = assumed ? (GpuInfo){.capability = BFLOAT16_CAPABILITY, .memory_bytes = destination.gpu_bytes}
+                   : survey->gpus[0];
     *device = (DeviceFacts){survey->asked ? ON_GPU_AS_ASKED : ON_GPU_AS_FOUND, gpu_module_path(),
-                            gpu.memory_bytes, assumed};
-    replace_auto(&setup->device, "cuda");
-    return setup_suit_gpu(setup, config, &gpu, error);
+                            gpu->memory_bytes, assumed};
+    return true;
+}
+
+bool device_choose(const char *wanted, DeviceFacts *device, GError **error) {
+    *device = (DeviceFacts){.choice = ON_CPU};
+    if (wanted && !g_strv_contains((const char *[]){"auto", "cpu", "cuda", NULL}, wanted))
+        return bad_input(error, "--device takes auto, cpu or cuda, not '%s'", wanted);
+    return choose(wanted ? wanted : "auto", (Destination){0}, device, &(GpuInfo){0}, error);
+}
+
+bool device_resolve(ModelSetup *setup, const ModelConfig *config, Destination destination,
+                    DeviceFacts *device, GError **error) {
+    GpuInfo gpu = {0};
+    if (!choose(setup->device, destination, device, &gpu, error))
+        return false;
+    replace_auto(&setup->device, device->choice == ON_CPU ? "cpu" : "cuda");
+    if (device->choice != ON_CPU)
+        return setup_suit_gpu(setup, config, &gpu, error);
+    replace_auto(&setup->dtype, "float16");
+    replace_auto(&setup->attention, "flash");
+    return true;
 }
 
 bool dtype_named(const char *name, Dtype *type, GError **error) {
