@@ -53,15 +53,27 @@ void multiply_patch(float out[PATCH_ROWS][PATCH_COLUMNS], const float *left, siz
     memcpy(out, sums, sizeof sums);
 }
 
-void add_product(float *sums, const float *left, const float *right, size_t rows, size_t columns,
-                 size_t depth) {
-    for (size_t top = 0; top < rows; top += PATCH_ROWS) {
-        for (size_t side = 0; side < columns; side += PATCH_COLUMNS) {
-            float part[PATCH_ROWS][PATCH_COLUMNS];
-            multiply_patch(part, left + top * depth, depth, right + side, columns, depth);
-            for (size_t i = 0; i < PATCH_ROWS; i++)
-                for (size_t j = 0; j < PATCH_COLUMNS; j++)
-                    sums[(top + i) * columns + side + j] += part[i][j];
+// Each version adds in the same order.
+#ifdef __x86_64__
+#define WIDEST_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define WIDEST_VECTORS
+#endif
+
+WIDEST_VECTORS static void add_row(float *restrict sums, const float *left, const float *right,
+                                   size_t columns, size_t depth) {
+    for (size_t k = 0; k < depth; k += RUN_DEPTH) {
+        for (size_t column = 0; column < columns; column++) {
+            float sum = sums[column];
+            for (size_t i = 0; i < RUN_DEPTH; i++)
+                sum += left[k + i] * right[(k + i) * columns + column];
+            sums[column] = sum;
         }
     }
+}
+
+void add_product(float *sums, const float *left, const float *right, size_t rows, size_t columns,
+                 size_t depth) {
+    for (size_t row = 0; row < rows; row++)
+        add_row(sums + row * columns, left + row * depth, right, columns, depth);
 }

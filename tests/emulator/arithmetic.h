@@ -7,7 +7,7 @@
 extern "C" {
 #endif
 
-enum { PATCH_ROWS = 4, PATCH_COLUMNS = 8 };
+enum { PATCH_ROWS = 4, PATCH_COLUMNS = 8, RUN_DEPTH = 8 };
 
 // The value of each bit pattern of a 16-bit type.
 const float *widening_table(Dtype type);
@@ -20,7 +20,7 @@ uint8_t narrow_to_e4m3(float value);
 void multiply_patch(float out[PATCH_ROWS][PATCH_COLUMNS], const float *left, size_t left_stride,
                     const float *right, size_t right_stride, size_t depth);
 
-// Adds the product of two dense row-major matrices, whose rows and columns are whole patches.
+// Adds the product of two dense row-major matrices, whose depth is a multiple of RUN_DEPTH.
 void add_product(float *sums, const float *left, const float *right, size_t rows, size_t columns,
                  size_t depth);
 

@@ -20,6 +20,11 @@ static int most_shared_bytes(void) {
     return TARGET_CAPABILITY < 80 ? 64 << 10 : TARGET_CAPABILITY < 90 ? 99 << 10 : HOPPER_SHARED_LIMIT;
 }
 
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *kernel) {
+    attributes->numRegs = most_registers();
+    return kernel ? cudaSuccess : cudaErrorInvalidValue;
+}
+
 cudaError_t cudaFuncSetAttribute(const void *kernel, enum cudaFuncAttribute which, int value) {
     if (which != cudaFuncAttributeMaxDynamicSharedMemorySize || value < 0 || value > most_shared_bytes())
         return cudaErrorInvalidValue;

@@ -1,5 +1,7 @@
 #include "tests/emulator/registers.h"
 
+#include "kernels/integers.h"
+#include "tests/emulator/settings.h"
 #include "tests/emulator/threads.h"
 
 #include <glib.h>
@@ -12,17 +14,19 @@ typedef struct {
     bool raises;
 } Request;
 
-// In registers a thread.
+// In registers a thread. A limit is 0 until it is first needed.
 static int limits[MOST_GROUPS], pool;
 
 void registers_start_block(void) {
-    for (int group = 0; group < MOST_GROUPS; group++)
-        limits[group] = MIN(MOST, REGISTER_FILE / block_threads() / UNIT * UNIT);
+    memset(limits, 0, sizeof limits);
     pool = 0;
 }
 
 static int *own_limit(void) {
-    return &limits[thread_number() / GROUP_THREADS];
+    int *limit = &limits[thread_number() / GROUP_THREADS];
+    if (!*limit)
+        *limit = min_int(round_up(most_registers(), UNIT), REGISTER_FILE / block_threads() / UNIT * UNIT);
+    return limit;
 }
 
 static void check_request(void *const operands[]) {

@@ -33,6 +33,10 @@ int reported_capability(void) {
     return number("LONGHAUL_EMULATOR_CAPABILITY", 999, TARGET_CAPABILITY);
 }
 
+int most_registers(void) {
+    return number("LONGHAUL_EMULATOR_REGISTERS", 255, 255);
+}
+
 int most_waiting_launches(void) {
     int most = number("LONGHAUL_EMULATOR_QUEUE", 1 << 20, 1024);
     return MAX(most, 1);

@@ -7,8 +7,9 @@
 //   LONGHAUL_EMULATOR_FAULTY_GPU  the host's number for a GPU whose products are 25% too large (none)
 //   LONGHAUL_EMULATOR_FROZEN_GPU  the same for one whose process stops when it first replays a graph (none)
 //   LONGHAUL_EMULATOR_SLOW_GPU    the same for one whose first stream takes 5 s to make (none)
-//   LONGHAUL_EMULATOR_STALLED_GPU the same for one whose bulk copies never land, so that waits time out
-//   (none) LONGHAUL_EMULATOR_QUEUE       how much may wait on a stream before a launch blocks (1024)
+//   LONGHAUL_EMULATOR_STALLED_GPU the same for one whose bulk copies never land, so waits time out (none)
+//   LONGHAUL_EMULATOR_REGISTERS   the most that the compiler gave any kernel's threads (255)
+//   LONGHAUL_EMULATOR_QUEUE       how much may wait on a stream before a launch blocks (1024)
 //   LONGHAUL_EMULATOR_LOG         a file that gains a line "capture" or "replay" for each graph made or run
 //   CUDA_VISIBLE_DEVICES          the host's numbers for the GPUs to use, up to the first that is not valid
 #pragma once
@@ -20,6 +21,7 @@ enum { MOST_GPUS = 16 };
 DriverState driver_state(void);
 size_t gpu_memory_bytes(void);
 int reported_capability(void);
+int most_registers(void);
 int most_waiting_launches(void);
 bool gpu_is_faulty(int gpu);
 bool gpu_is_frozen(int gpu);

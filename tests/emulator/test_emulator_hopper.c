@@ -170,6 +170,8 @@ static void make_slip(int mistake) {
     Slip slip = mistake / 2;
     if (slip == ENDLESS_WAIT)
         g_setenv("LONGHAUL_EMULATOR_STALLED_GPU", "0", true);
+    if (slip == COMPILED_WITH_FEWER_REGISTERS)
+        g_setenv("LONGHAUL_EMULATOR_REGISTERS", "160", true);
     Form form = slip == A_WRITTEN_IN_FLIGHT || slip == A_WRITTEN_AFTER_FENCE ? A_IN_REGISTERS : A_IN_SHARED;
     run((Trial){WGMMA_F16, form, 128, slip, mistake % 2}, results);
 }
@@ -206,6 +208,7 @@ static void faults_are_reported(void **state) {
         [MISALIGNED_PATTERN] = "where its swizzle pattern does not",
         [UNEVEN_DESCRIPTORS] = "differ in its descriptors",
         [TOO_MANY_REGISTERS] = "deadlock.*more registers a thread",
+        [COMPILED_WITH_FEWER_REGISTERS] = "deadlock.*80 more registers a thread, and 56 are free",
         [REGISTERS_BACKWARDS] = "setmaxnreg.dec cannot go from 168 registers to 240",
     };
     for (int mistake = 2 * ENDLESS_WAIT; mistake < 2 * SLIPS; mistake++)

@@ -15,7 +15,7 @@ static const uint32_t IN_FLIGHT = 0x7FA5A5A5;
 typedef struct {
     int number, columns;
     float *registers[GROUP_THREADS];
-    float values[WGMMA_ROWS * WGMMA_MOST_COLUMNS];
+    _Alignas(64) float values[WGMMA_ROWS * WGMMA_MOST_COLUMNS];
 } Sum;
 
 // Registers that a wgmma in flight reads as A.
@@ -224,7 +224,7 @@ static void require_unchanged(const Fragment *fragment) {
 }
 
 void group_wgmma(void *const operands[]) {
-    static float a[WGMMA_ROWS * WGMMA_DEPTH_BYTES], b[WGMMA_DEPTH_BYTES * WGMMA_MOST_COLUMNS];
+    static _Alignas(64) float a[WGMMA_ROWS * WGMMA_DEPTH_BYTES], b[WGMMA_DEPTH_BYTES * WGMMA_MOST_COLUMNS];
     const Wgmma *first = operands[0];
     const WgmmaShape *shape = &first->shape;
     Group *group = &groups[own_group()];
