@@ -136,7 +136,7 @@ static void check_setting(const TaskPolicy *policy, Fields *fields) {
     int least = policy_min_budget(policy->info, &policy->setting);
     if (policy->setting.budget && policy->setting.budget < least)
         fields_fail(fields, fields_place(fields, "budget"),
-                    "policy '%s' never evicts %d entries, so its budget must be at least %d", policy->label,
+                    "policy '%s' always keeps %d entries, so its budget must be at least %d", policy->label,
                     least, least);
 }
 

@@ -42,6 +42,8 @@ static bool is_close(const char *name, const char *known) {
 static char *hint(const char *name, const char *const *known) {
     if (g_str_equal(name, "compression_ratio") && g_strv_contains(known, "keep"))
         return g_strdup("use 'keep': kvpress's compression_ratio is 1 - keep");
+    if (g_ascii_strcasecmp(name, "gpu") == 0 && g_strv_contains(known, "cuda")) // one letter from "cpu"
+        return g_strdup("did you mean 'cuda'?");
     const char *nearest = known[0];
     for (const char *const *other = known + 1; *other; other++)
         if (remoteness(name, *other) < remoteness(name, nearest))

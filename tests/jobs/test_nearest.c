@@ -16,6 +16,7 @@ static void only_a_close_name_is_a_guess(void **state) {
     assert_hint("budget_per_head", known, "did you mean 'budget'?");
     assert_hint("keep", known, "unknown key 'keep'; the nearest is 'seed' (known: label, seed,");
     assert_hint("rouge", (const char *[]){"contains", NULL}, "the nearest is 'contains'");
+    assert_hint("GPU", (const char *[]){"auto", "cpu", "cuda", NULL}, "did you mean 'cuda'?");
     assert_hint("", known, "the nearest is");
 }
 
