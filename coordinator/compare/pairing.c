@@ -2,7 +2,7 @@
 
 #include "common/digest.h"
 #include "coordinator/store/folder.h"
-#include "jobs/data/rows.h"
+#include "coordinator/store/samples.h"
 
 #include <stdlib.h>
 
@@ -25,9 +25,8 @@ static int by_key(const void *a, const void *b) {
 
 static Rows *open_samples(const ComparedRun *run, GError **error) {
     g_autofree char *path = g_build_filename(run->folder, SAMPLES_FILE, NULL);
-    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     if (g_file_test(path, G_FILE_TEST_EXISTS))
-        return rows_open(absolute, NULL, error);
+        return samples_open(run->folder, error);
     bad_input(error, "%s is missing, and scores are compared sample by sample. `longhaul report` rebuilds it",
               path);
     return NULL;

@@ -1,8 +1,7 @@
 #include "coordinator/export/sample_files.h"
 
 #include "coordinator/export/wording.h"
-#include "coordinator/store/folder.h"
-#include "jobs/data/rows.h"
+#include "coordinator/store/samples.h"
 
 typedef struct {
     SampleLine line;
@@ -90,9 +89,7 @@ bool sample_files_write(const GArray *files, SampleLine line, const Exported *ru
         SampleFile *file = &g_array_index(files, SampleFile, i);
         g_hash_table_insert(dealer.by_labels, labels_of(file->row, true), file);
     }
-    g_autofree char *path = g_build_filename(run->folder, SAMPLES_FILE, NULL);
-    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    g_autoptr(Rows) samples = rows_open(absolute, NULL, error);
+    g_autoptr(Rows) samples = samples_open(run->folder, error);
     for (RowPlace place; samples;) {
         g_autoptr(Json) sample = NULL;
         if (!rows_next(samples, &sample, &place, error) || (sample && !deal(&dealer, sample, error)))

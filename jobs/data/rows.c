@@ -18,6 +18,7 @@ struct Rows {
     size_t line, count;
     bool drained;
     Layout layout;
+    RowParser parse;
 };
 
 // The bytes that are read and not yet used. A NUL follows them.
@@ -84,7 +85,7 @@ Rows *rows_open(const char *location, const char *member, GError **error) {
     if (!content)
         return NULL;
     g_autoptr(Rows) rows = g_new(Rows, 1);
-    *rows = (Rows){.content = content, .buffer = g_string_new(NULL), .line = 1};
+    *rows = (Rows){.content = content, .buffer = g_string_new(NULL), .line = 1, .parse = json_parse};
     return start(rows, error) ? g_steal_pointer(&rows) : NULL;
 }
 
@@ -94,6 +95,10 @@ void rows_close(Rows *rows) {
     content_close(rows->content);
     g_string_free(rows->buffer, TRUE);
     g_free(rows);
+}
+
+void rows_parse_with(Rows *rows, RowParser parse) {
+    rows->parse = parse;
 }
 
 const char *rows_name(const Rows *rows) {
@@ -200,7 +205,7 @@ bool rows_next(Rows *rows, Json **row, RowPlace *place, GError **error) {
         return false;
     rows->count++;
     *place = (RowPlace){rows->offset, XXH3_64bits(rest(rows), length), length, rows->line};
-    *row = json_parse(rest(rows), length, rows_name(rows), rows->line, error);
+    *row = rows->parse(rest(rows), length, rows_name(rows), rows->line, error);
     if (!*row)
         explain(rows, length, error);
     if (rows_are_array(rows))
@@ -215,7 +220,7 @@ Json *rows_read(const Rows *rows, RowPlace place, GError **error) {
     if (count < 0)
         return NULL;
     if (XXH3_64bits(text, count) == place.hash)
-        return json_parse(text, count, rows_name(rows), place.line, error);
+        return rows->parse(text, count, rows_name(rows), place.line, error);
     bad_input(error, "%s:%zu: the file changed while the job was using it", rows_name(rows), place.line);
     return NULL;
 }

@@ -16,6 +16,10 @@ Rows *rows_open(const char *location, const char *member, GError **error);
 void rows_close(Rows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_close)
 
+// Replaces json_parse.
+typedef Json *(*RowParser)(const char *text, size_t length, const char *name, size_t line, GError **error);
+void rows_parse_with(Rows *rows, RowParser parse);
+
 const char *rows_name(const Rows *rows); // for messages
 bool rows_are_array(const Rows *rows);
 
