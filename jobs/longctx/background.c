@@ -28,13 +28,16 @@ static size_t skip_words(Span *text, size_t most) {
     return words;
 }
 
-static bool add_file(Background *background, const char *location, GError **error) {
+static bool add_file(Background *background, const char *location, size_t most_words, GError **error) {
     Piece piece = {location_read_text(location, error), 0};
     if (!piece.text)
         return false;
     unify_newlines(piece.text);
     Span text = span_of_buffer(piece.text);
-    piece.words = skip_words(&text, SIZE_MAX);
+    piece.words = skip_words(&text, most_words);
+    // Every prompt copies whole files, so one that is longer than any prompt loses the rest.
+    if (piece.words == most_words)
+        g_string_truncate(piece.text, piece.text->len - text.length);
     background->words += piece.words;
     g_array_append_val(background->pieces, piece);
     return true;
@@ -46,7 +49,7 @@ static bool add_folder(Background *background, const char *folder, size_t most_w
         return false;
     for (char **name = names; *name && background->words < most_words; name++) {
         g_autofree char *path = g_build_filename(folder, *name, NULL);
-        if (**name != '.' && !strchr(*name, '/') && !add_file(background, path, error))
+        if (**name != '.' && !strchr(*name, '/') && !add_file(background, path, most_words, error))
             return false;
     }
     return true;
@@ -57,7 +60,7 @@ Background *background_load(const char *location, size_t most_words, GError **er
     background->pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
     bool loaded = g_file_test(location, G_FILE_TEST_IS_DIR)
                       ? add_folder(background, location, most_words, error)
-                      : add_file(background, location, error);
+                      : add_file(background, location, most_words, error);
     if (loaded && (background->words || bad_input(error, "%s holds no words", location)))
         return background;
     g_prefix_error(error, "the filler ('data' or --data takes a text file, or a folder of them): ");
