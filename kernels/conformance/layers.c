@@ -85,7 +85,7 @@ void check_linear(Rig *rig) {
     int unit = rig_draw(rig, 0, 1) ? 1 : 8;
     Matrix gate = {.type = rig_type(rig)};
     gate.outputs = round_up(rig_draw(rig, 1, batch.rows > 30 ? 70 : 200), unit);
-    gate.inputs = round_up(batch.rows > 30 ? rig_draw(rig, 130, 200) : rig_draw(rig, 3, 700), unit);
+    gate.inputs = round_up(batch.rows > 30 ? rig_draw(rig, 257, 290) : rig_draw(rig, 3, 700), unit);
     gate.data = rig_output(rig, 2 * rig->ops->matrix_bytes(&gate));
     Matrix up = matrix_after(rig->ops, &gate);
     load_random(rig, &gate);

@@ -1,11 +1,16 @@
-// The linear layers. A task is one panel of outputs, for one band of rows and one slice of the inputs.
+// The linear layers. A piece is one panel of outputs, for one band of rows and one slice of the inputs. A
+// task is a stretch of pieces, so that the weights of each are fetched during the one before.
 #include "kernels/cpu/codes.h"
 #include "kernels/cpu/curves.h"
 #include "kernels/cpu/operators.h"
 #include "kernels/host/layout.h"
 
-// A band's inputs should stay in L2 while the panels pass, and a block of a panel in L1 while the band does.
-enum { BAND_ROWS = 264, BLOCK_DEPTH = 128, PREFETCH_BYTES = 4096, STRETCHES_PER_THREAD = 4 };
+// A band's inputs and a widened block should stay in L2. With one tile of rows, a block only sets how far
+// ahead weights are fetched.
+enum { BAND_ROWS = 264, BLOCK_DEPTH = 256, ONE_TILE_DEPTH = 32 };
+
+// Up to this many rows, the order in which weights are read matters more than that of inputs and outputs.
+enum { FEW_ROWS = 64 };
 
 _Static_assert((int)PANEL == (int)CODE_PANEL, "plain and quantised parts share their tasks");
 
@@ -19,41 +24,74 @@ typedef struct {
     Batch batch;
     bool gated;
     Gating gating;
-    int slices, band_rows, bands, panels, stretches;
+    int slices, band_rows, bands, panels;
 } Product;
 
-// A task's rows and inputs, and its panel within a part.
+// Its panel is counted within a part.
 typedef struct {
-    int first_row, rows, first, end, panel;
-    float *space;
-} Task;
+    int slice, first_row, rows, first, end, part, panel, output;
+} Piece;
 
-static Block weight_block(const Part *part, const Task *task, int input, int depth) {
-    if (part->bits)
-        return decode_block(task->space, part, task->panel, input, depth);
-    // With more rows the first tile of a block takes longer, so it can fetch further ahead.
-    int ahead = task->rows > TILE_ROWS ? 3 * PREFETCH_BYTES : PREFETCH_BYTES;
-    const char *data = (const char *)part->data +
-                       matrix_index(part->inputs, task->panel * PANEL, input) * dtype_bytes(part->type);
-    Block block = {data, part->type, depth, PANEL, PANEL, (const void *)((uintptr_t)data + ahead)};
-    return worth_widening(block.type, task->rows) ? widen(task->space, &block) : block;
+// Few rows go through the weights in the order of memory. Many finish a slice first, whose inputs then stay
+// in the cache.
+static Piece piece_at(const Product *product, int number) {
+    int turn = number / product->panels;
+    Piece piece = {.slice = turn / product->bands,
+                   .first_row = turn % product->bands * product->band_rows,
+                   .panel = number % product->panels};
+    if (product->batch.rows <= FEW_ROWS)
+        piece = (Piece){.slice = number % product->slices, .panel = number / product->slices};
+    piece.rows = min_int(product->band_rows, product->batch.rows - piece.first_row);
+    piece.first = product->cuts[piece.slice];
+    piece.end = product->cuts[piece.slice + 1];
+    for (const Part *part = product->matrix.parts; piece.panel * PANEL >= part->outputs;
+         part++, piece.part++) {
+        piece.panel -= divide_up(part->outputs, PANEL);
+        piece.output += part->outputs;
+    }
+    piece.output += piece.panel * PANEL;
+    return piece;
 }
 
-static void multiply_panel(Rows out, const Product *product, int index, Task task) {
-    const Part *part = &product->matrix.parts[index];
-    int generated = part->bits ? min_int(task.rows, product->batch.generated - task.first_row) : 0;
+static const void *weights_at(const Product *product, const Piece *piece, int input) {
+    const Part *part = &product->matrix.parts[piece->part];
+    if (part->bits)
+        return code_panel(part, piece->panel).words + code_word(part->bits, input);
+    return (const char *)part->data +
+           matrix_index(part->inputs, piece->panel * PANEL, input) * dtype_bytes(part->type);
+}
+
+// Sums wait between blocks in `space`: rows of a wide `out` would all fall in the same few cache sets.
+static void multiply_piece(Rows out, const Product *product, Piece piece, const Piece *next, float *space) {
+    const Part *part = &product->matrix.parts[piece.part];
+    int generated = part->bits ? min_int(piece.rows, product->batch.generated - piece.first_row) : 0;
     if (generated > 0) {
-        multiply_codes(out, product->sorted[index] + task.first_row * sorted_width(part), generated, part,
-                       task.panel, task.first, task.end);
-        out.data += generated * out.stride;
-        task.first_row += generated;
-        task.rows -= generated;
+        multiply_codes(out, product->sorted[piece.part] + piece.first_row * sorted_width(part), generated,
+                       part, piece.panel, piece.first, piece.end);
+        out = rows_from(out, generated);
+        piece.first_row += generated;
+        piece.rows -= generated;
     }
-    float *in = (float *)product->in + (size_t)task.first_row * part->inputs;
-    int step = part->bits || task.rows > TILE_ROWS ? BLOCK_DEPTH : task.end - task.first;
-    for (int input = task.first; task.rows && input < task.end; input += step) {
-        Block block = weight_block(part, &task, input, min_int(step, task.end - input));
-        multiply(out, (Rows){in + input, part->inputs}, task.rows, &block, input > task.first);
+    Rows sums = {space + (size_t)BLOCK_DEPTH * PANEL, PANEL};
+    float *in = (float *)product->in + (size_t)piece.first_row * part->inputs;
+    int length = piece.end - piece.first,
+        most = part->bits || piece.rows > TILE_ROWS ? BLOCK_DEPTH : ONE_TILE_DEPTH;
+    int step = divide_up(length, max_int(1, divide_up(length, most)));
+    size_t step_bytes =
+        (size_t)step * PANEL * (part->bits ? (size_t)part->bits : 8 * dtype_bytes(part->type)) / 8;
+    for (int input = piece.first; piece.rows && input < piece.end; input += step) {
+        int depth = min_int(step, piece.end - input);
+        bool last = input + depth == piece.end;
+        Block block = {weights_at(product, &piece, input), part->type, depth, PANEL, PANEL, NULL};
+        if (part->bits)
+            block = decode_block(space, part, piece.panel, input, depth);
+        else if (worth_widening(block.type, piece.rows))
+            block = widen(space, &block);
+        block.next = !last  ? weights_at(product, &piece, input + step)
+                     : next ? weights_at(product, next, next->first)
+                            : NULL;
+        multiply_onto(last ? out : sums, input > piece.first ? sums : (Rows){0},
+                      (Rows){in + input, part->inputs}, piece.rows, &block, step_bytes);
     }
 }
 
@@ -65,54 +103,61 @@ INLINE Vec apply_gate(Gating gating, Vec gate, Vec up, int output, int outputs) 
     return vec_activate(gating.activation, gate) * up;
 }
 
-static void run_panel(const Product *product, int slice, int band, int panel, int thread) {
+// A gate's sums wait in the output for those of `up`.
+static void run_piece(const Product *product, Piece piece, const Piece *next, float *space) {
     const Matrix *matrix = &product->matrix;
-    Task task = {.first_row = band * product->band_rows,
-                 .first = product->cuts[slice],
-                 .end = product->cuts[slice + 1],
-                 .panel = panel,
-                 .space = host_own_scratch(product->host, thread)};
-    task.rows = min_int(product->band_rows, product->batch.rows - task.first_row);
-    int part = 0, output = 0;
-    for (; task.panel * PANEL >= matrix->parts[part].outputs; output += matrix->parts[part++].outputs)
-        task.panel -= divide_up(matrix->parts[part].outputs, PANEL);
-    int columns = min_int(PANEL, matrix->parts[part].outputs - task.panel * PANEL);
-    output += task.panel * PANEL;
-    Rows out = {product->out + ((size_t)slice * product->batch.rows + task.first_row) * matrix->outputs +
-                    output,
-                matrix->outputs};
-    if (!product->gated && columns == PANEL) {
-        multiply_panel(out, product, part, task);
+    int columns = min_int(PANEL, matrix->parts[piece.part].outputs - piece.panel * PANEL);
+    Rows out = rows_from((Rows){product->out + piece.output, matrix->outputs},
+                         (size_t)piece.slice * product->batch.rows + piece.first_row);
+    bool up = product->gated && piece.part;
+    if (!up && columns == PANEL) {
+        multiply_piece(out, product, piece, next, space);
         return;
     }
-    float *sums = task.space + (size_t)BLOCK_DEPTH * PANEL, *ups = sums + (size_t)task.rows * PANEL;
-    multiply_panel((Rows){sums, PANEL}, product, part, task);
-    if (product->gated)
-        multiply_panel((Rows){ups, PANEL}, product, 1, task);
-    for (size_t row = 0; row < (size_t)task.rows; row++) {
+    Rows sums = {space + ((size_t)BLOCK_DEPTH + piece.rows) * PANEL, PANEL};
+    multiply_piece(sums, product, piece, next, space);
+    for (size_t row = 0; row < (size_t)piece.rows; row++) {
         for (int column = 0; column < columns; column += LANES) {
-            Vec value = vec_load(sums + row * PANEL + column);
-            if (product->gated)
-                value = apply_gate(product->gating, value, vec_load(ups + row * PANEL + column),
-                                   output + column, matrix->outputs);
-            vec_store_some(out.data + row * out.stride + column, columns - column, value);
+            float *to = rows_from(out, row).data + column;
+            Vec value = vec_load(rows_from(sums, row).data + column);
+            if (up)
+                value = apply_gate(product->gating, vec_load_some(to, columns - column, 0), value,
+                                   piece.output + column, matrix->outputs);
+            vec_store_some(to, columns - column, value);
         }
     }
 }
 
-static void run_one_panel(const void *context, int number, int thread) {
-    const Product *product = context;
-    int turn = number / product->panels;
-    run_panel(product, turn / product->bands, turn % product->bands, number % product->panels, thread);
+static int piece_count(const Product *product) {
+    return product->slices * product->bands * product->panels;
 }
 
-// A few rows get through a panel of codes in microseconds, so a thread takes a stretch of memory, in order.
-static void run_stretch(const void *context, int number, int thread) {
+// Each stretch takes a share of what is left, so that the last are short and the threads end together.
+static int stretch_end(const Product *product, int first) {
+    int shares = product->host->thread_count * (product->batch.rows <= FEW_ROWS ? 1 : 2);
+    return first + divide_up(piece_count(product) - first, shares);
+}
+
+// A jump in the weights costs a microsecond, so few rows take all the gates before all of `up`.
+static Piece piece_in_stretch(const Product *product, int first, int count, int index) {
+    bool alternating = product->gated && product->batch.rows > FEW_ROWS;
+    Piece piece = piece_at(product, first + (alternating ? index / 2 : index % count));
+    piece.part += alternating ? index % 2 : index / count;
+    return piece;
+}
+
+static void run_stretch(const void *context, int task, int thread) {
     const Product *product = context;
-    int64_t pieces = (int64_t)product->panels * product->slices;
-    for (int64_t piece = pieces * number / product->stretches;
-         piece < pieces * (number + 1) / product->stretches; piece++)
-        run_panel(product, (int)(piece % product->slices), 0, (int)(piece / product->slices), thread);
+    int first = 0;
+    while (task--)
+        first = stretch_end(product, first);
+    int count = stretch_end(product, first) - first, total = product->gated ? 2 * count : count;
+    Piece piece = piece_at(product, first);
+    for (int index = 1; index <= total; index++) {
+        Piece next = index < total ? piece_in_stretch(product, first, count, index) : piece;
+        run_piece(product, piece, index < total ? &next : NULL, host_own_scratch(product->host, thread));
+        piece = next;
+    }
 }
 
 static void sort_generated_row(const void *context, int row, int thread) {
@@ -149,13 +194,12 @@ static void run_product(Device *device, Product product, int slices) {
     product.host = host;
     product.band_rows = round_up(divide_up(rows, divide_up(rows, BAND_ROWS)), TILE_ROWS);
     product.bands = divide_up(rows, product.band_rows);
-    size_t scratch = ((size_t)BLOCK_DEPTH + 2 * (size_t)product.band_rows) * PANEL * sizeof(float);
     product.slices = slices;
-    product.stretches = STRETCHES_PER_THREAD * host->thread_count;
-    if (quantised && rows <= TILE_ROWS)
-        host_run(host, product.stretches, run_stretch, &product, scratch);
-    else
-        host_run(host, slices * product.bands * product.panels, run_one_panel, &product, scratch);
+    int stretches = 0;
+    for (int first = 0; first < piece_count(&product); first = stretch_end(&product, first))
+        stretches++;
+    size_t scratch = ((size_t)BLOCK_DEPTH + 2 * (size_t)product.band_rows) * PANEL * sizeof(float);
+    host_run(host, stretches, run_stretch, &product, scratch);
 }
 
 void cpu_linear(Device *device, float *out, const void *in, Batch batch, const Matrix *matrix) {

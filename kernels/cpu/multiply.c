@@ -1,6 +1,13 @@
 #include "kernels/cpu/multiply.h"
 
-enum { CACHE_LINE = 64, MAX_TILE_VECTORS = 8 };
+enum { CACHE_LINE = 64, MAX_TILE_VECTORS = 8, FRACTION = 1 << 16 };
+
+typedef struct {
+    Rows out, start, in;
+    const Block *block;
+    uintptr_t next;
+    size_t fetched, pace; // in FRACTIONs of a byte: so far, and for each vector of products
+} Walk;
 
 // Under many rows a float32 block fills L1 by itself, so the next one waits in L2.
 INLINE void prefetch(uintptr_t address, int rows, Dtype type) {
@@ -10,26 +17,36 @@ INLINE void prefetch(uintptr_t address, int rows, Dtype type) {
         __builtin_prefetch((const void *)address);
 }
 
+// Keeps the compiler from holding a walk's addresses in the registers that the innermost loop needs.
+INLINE Walk *reread(Walk *walk) {
+    __asm__ volatile("" : "+r"(walk));
+    return walk;
+}
+
 // `rows`, `vectors` and `type` are constants at each call, so the sums stay in registers.
-INLINE void multiply_tile(int rows, int vectors, Dtype type, Rows out, Rows in, const Block *block,
-                          int column, bool accumulate) {
+INLINE void multiply_tile(int rows, int vectors, Dtype type, Walk *walk, int column) {
+    walk = reread(walk);
+    const Block *block = walk->block;
+    Rows start = walk->start, in = walk->in;
     Vec sums[TILE_ROWS][MAX_TILE_VECTORS];
     UNROLLED
     for (size_t row = 0; row < (size_t)rows; row++) {
         UNROLLED
         for (size_t i = 0; i < (size_t)vectors; i++)
-            sums[row][i] = accumulate ? vec_load(out.data + row * out.stride + column + i * LANES) : (Vec){0};
+            sums[row][i] =
+                start.data ? vec_load(start.data + row * start.stride + column + i * LANES) : (Vec){0};
     }
-    size_t bytes = dtype_bytes(type), step = block->stride * bytes;
+    size_t bytes = dtype_bytes(type), step = block->stride * bytes, share = walk->pace * rows * vectors;
     const char *line = (const char *)block->data + column * bytes;
-    uintptr_t ahead = block->next ? (uintptr_t)block->next - (uintptr_t)block->data : 0;
-    for (const float *x = in.data, *end = x + block->depth; x < end; x++, line += step) {
+    uintptr_t ahead = walk->next + walk->fetched / FRACTION, advance = (share + FRACTION - 1) / FRACTION;
+    walk->fetched += share * block->depth;
+    for (const float *x = in.data, *end = x + block->depth; x < end; x++, line += step, ahead += advance) {
         Vec weights[MAX_TILE_VECTORS];
         UNROLLED
         for (size_t i = 0; i < (size_t)vectors; i++) {
             weights[i] = vec_load_as(line, type, i * LANES);
             if (i * LANES * bytes % CACHE_LINE == 0)
-                prefetch((uintptr_t)line + ahead + i * LANES * bytes, rows, type);
+                prefetch(ahead + i * LANES * bytes, rows, type);
         }
         UNROLLED
         for (size_t row = 0; row < (size_t)rows; row++) {
@@ -39,6 +56,7 @@ INLINE void multiply_tile(int rows, int vectors, Dtype type, Rows out, Rows in, 
                 sums[row][i] = vec_fma(factor, weights[i], sums[row][i]);
         }
     }
+    Rows out = reread(walk)->out;
     UNROLLED
     for (size_t row = 0; row < (size_t)rows; row++) {
         UNROLLED
@@ -48,37 +66,47 @@ INLINE void multiply_tile(int rows, int vectors, Dtype type, Rows out, Rows in, 
 }
 
 // Fewer rows take wider tiles, which keeps enough sums in flight to hide the multiplier's latency.
-INLINE void multiply_band(int rows, Dtype type, Rows out, Rows in, const Block *block, bool accumulate) {
+INLINE void multiply_band(int rows, Dtype type, Walk *walk) {
     int column = 0;
     UNROLLED
     for (int shift = 0; shift < 4; shift++) {
         int vectors = MAX_TILE_VECTORS >> shift;
         if (rows * vectors > ACCUMULATORS || vectors * LANES > 64)
             continue;
-        for (; column + vectors * LANES <= block->columns; column += vectors * LANES)
-            multiply_tile(rows, vectors, type, out, in, block, column, accumulate);
+        for (; column + vectors * LANES <= walk->block->columns; column += vectors * LANES)
+            multiply_tile(rows, vectors, type, walk, column);
     }
 }
 
-INLINE void multiply_as(Dtype type, Rows out, Rows in, int rows, const Block *block, bool accumulate) {
+INLINE void multiply_as(Dtype type, Walk *walk, int rows) {
     for (; rows >= TILE_ROWS; rows -= TILE_ROWS) {
-        multiply_band(TILE_ROWS, type, out, in, block, accumulate);
-        out.data += TILE_ROWS * out.stride;
-        in.data += TILE_ROWS * in.stride;
+        multiply_band(TILE_ROWS, type, walk);
+        walk->out = rows_from(walk->out, TILE_ROWS);
+        walk->in = rows_from(walk->in, TILE_ROWS);
+        if (walk->start.data)
+            walk->start = rows_from(walk->start, TILE_ROWS);
     }
     UNROLLED
     for (int left = 1; left < TILE_ROWS; left++)
         if (rows == left)
-            multiply_band(left, type, out, in, block, accumulate);
+            multiply_band(left, type, walk);
 }
 
-void multiply(Rows out, Rows in, int rows, const Block *block, bool accumulate) {
+void multiply_onto(Rows out, Rows start, Rows in, int rows, const Block *block, size_t next_bytes) {
+    size_t products = (size_t)rows * block->depth * (block->columns / LANES);
+    Walk walk = {out,
+                 start,
+                 in,
+                 block,
+                 (uintptr_t)(block->next ? block->next : block->data),
+                 0,
+                 block->next && products ? next_bytes * FRACTION / products : 0};
     if (block->type == DTYPE_F32)
-        multiply_as(DTYPE_F32, out, in, rows, block, accumulate);
+        multiply_as(DTYPE_F32, &walk, rows);
     else if (block->type == DTYPE_F16)
-        multiply_as(DTYPE_F16, out, in, rows, block, accumulate);
+        multiply_as(DTYPE_F16, &walk, rows);
     else
-        multiply_as(DTYPE_BF16, out, in, rows, block, accumulate);
+        multiply_as(DTYPE_BF16, &walk, rows);
 }
 
 INLINE void widen_as(Dtype type, float *space, Block block) {

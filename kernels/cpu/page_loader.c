@@ -2,29 +2,52 @@
 
 #include "kernels/host/layout.h"
 
-// The minimums or the steps of a vector of columns.
-INLINE Vec group_values(const PackedLayout *layout, const uint16_t *row_of_groups, int column,
-                        int group_shift) {
-    if (layout->group_columns == 1)
-        return vec_load_f16(row_of_groups + column);
-    return vec_splat(from_f16(row_of_groups[column >> group_shift]));
+enum { MOST_GROUPS = MAX_HEAD_SIZE * PAGE_SLOTS / 16 };
+
+static void widen_levels(float *out, const uint16_t *halves, size_t count) {
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        vec_store(out + i, vec_load_f16(halves + i));
+    for (; i < count; i++)
+        out[i] = from_f16(halves[i]);
+}
+
+// `bits` and `down_columns` are constants at each call, so that a word's codes take one shift each.
+INLINE void unpack_as(int bits, bool down_columns, float *out, const PackedLayout *layout, PackedBlock block,
+                      int rows, int columns) {
+    float steps[MOST_GROUPS], minimums[MOST_GROUPS];
+    widen_levels(steps, block.steps, layout->groups);
+    widen_levels(minimums, block.minimums, layout->groups);
+    const size_t width = layout->columns, across = layout->groups_across;
+    const int per_word = 32 / bits, row_shift = __builtin_ctz(layout->group_rows),
+              column_shift = __builtin_ctz(layout->group_columns);
+    for (int first = 0; first < rows; first += per_word) {
+        int count = min_int(per_word, rows - first);
+        for (int column = 0; column < columns; column += LANES) {
+            Bits packed;
+            memcpy(&packed, block.words + first / per_word * width + column, sizeof packed);
+            float *to = out + first * width + column;
+            size_t group = (first >> row_shift) * across + (column >> column_shift);
+            UNROLLED
+            for (int row = 0; row < count; row++, packed >>= bits, to += width) {
+                Vec codes = __builtin_convertvector((Ints)(packed & ((1u << bits) - 1)), Vec);
+                // A group that runs down a column holds whole words.
+                vec_store(to, down_columns
+                                  ? vec_fma(codes, vec_load(steps + group), vec_load(minimums + group))
+                                  : vec_fma(codes, vec_splat(steps[group + row * across]),
+                                            vec_splat(minimums[group + row * across])));
+            }
+        }
+    }
 }
 
 static void unpack(float *out, const PackedLayout *layout, PackedBlock block, int rows, int columns) {
-    uint32_t top = (1u << layout->bits) - 1;
-    int row_shift = __builtin_ctz(layout->group_rows), column_shift = __builtin_ctz(layout->group_columns);
-    for (int row = 0; row < rows; row++) {
-        int bit = row * layout->bits;
-        const uint32_t *words = block.words + (size_t)(bit / 32) * layout->columns;
-        size_t groups = (size_t)(row >> row_shift) * layout->groups_across;
-        for (int column = 0; column < columns; column += LANES) {
-            Bits packed;
-            memcpy(&packed, words + column, sizeof packed);
-            Vec codes = __builtin_convertvector((Ints)(packed >> bit % 32 & top), Vec);
-            Vec step = group_values(layout, block.steps + groups, column, column_shift);
-            Vec minimum = group_values(layout, block.minimums + groups, column, column_shift);
-            vec_store(out + (size_t)row * layout->columns + column, vec_fma(codes, step, minimum));
-        }
+    UNROLLED
+    for (int bits = 2; bits <= 8; bits *= 2) {
+        if (layout->bits == bits && layout->group_columns == 1)
+            unpack_as(bits, true, out, layout, block, rows, columns);
+        else if (layout->bits == bits)
+            unpack_as(bits, false, out, layout, block, rows, columns);
     }
 }
 

@@ -140,6 +140,17 @@ INLINE Bits bits_load_halves(const uint16_t *from) {
 #endif
 }
 
+// Each half's sign, then three ones, then its other bits. AVX shifts no more than 128 bits at once.
+INLINE Bits bits_spread_halves(const uint16_t *from) {
+#if defined(__AVX__) && !defined(__AVX2__) && !defined(PORTABLE_LANES)
+    __m128i halves = _mm_loadu_si128((const __m128i *)from), low = _mm_slli_epi16(halves, 13);
+    __m128i high = _mm_or_si128(_mm_srai_epi16(halves, 3), _mm_set1_epi16(0x7000));
+    return (Bits)_mm256_set_m128i(_mm_unpackhi_epi16(low, high), _mm_unpacklo_epi16(low, high));
+#else
+    return (Bits)((Ints)(bits_load_halves(from) << 16) >> 3) | 0x70000000;
+#endif
+}
+
 INLINE Vec vec_load_f16(const uint16_t *from) {
 #if defined(__AVX512F__)
     return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from));
@@ -148,11 +159,12 @@ INLINE Vec vec_load_f16(const uint16_t *from) {
 #elif defined(__aarch64__) && !defined(PORTABLE_LANES)
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
 #else
-    // Subnormals come from a subtraction of normal numbers: multiplying one takes a slow path on old cores.
-    Bits half = bits_load_halves(from), rebiased = ((half & 0x7FFF) << 13) + (112u << 23);
-    Bits tiny = (Bits)((Vec)rebiased < 0x1p-14f), special = (Bits)((Vec)rebiased >= 65536.0f);
-    Bits subnormal = (Bits)((Vec)rebiased + (Vec)rebiased - 0x1p-14f);
-    return (Vec)((tiny & subnormal) | (~tiny & rebiased) | (special & 0x7F800000) | (half & 0x8000) << 16);
+    // The exponent's five bits go under three ones, so that infinities and NaNs stay what they are. A
+    // subnormal comes out as if it had a leading one, and a subtraction removes it: multiplying real
+    // subnormals takes a slow path on old cores.
+    Vec value = (Vec)bits_spread_halves(from) * 0x1p-112f;
+    Vec size = (Vec)((Bits)value & 0x7FFFFFFF), excess = vec_max((Vec){0}, 0x1p-14f - size);
+    return (Vec)((Bits)(size - excess) | ((Bits)value ^ (Bits)size));
 #endif
 }
 

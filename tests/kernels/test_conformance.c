@@ -65,6 +65,28 @@ static void wide_tiles_change_no_bits(void **state) {
     ops->close(device);
 }
 
+static void every_float16_is_widened_exactly(void **state) {
+    (void)state;
+    enum { HALVES = 1 << 16 };
+    g_autofree uint16_t *halves = g_new(uint16_t, HALVES);
+    g_autofree float *out = g_new(float, HALVES);
+    for (int half = 0; half < HALVES; half++)
+        halves[half] = half;
+    CpuVariant variants[MAX_CPU_VARIANTS];
+    for (int i = 0, count = cpu_variants(variants); i < count && variants[i].supported; i++) {
+        const Backend *ops = variants[i].backend;
+        Device *device = ops->open(ops, (DeviceOptions){.threads = 1});
+        Matrix column = {.type = DTYPE_F16, .outputs = HALVES, .inputs = 1};
+        column.data = ops->alloc(device, ops->matrix_bytes(&column));
+        ops->matrix_load(device, &column, 0, HALVES, halves, DTYPE_F16);
+        ops->linear(device, out, (float[]){1}, (Batch){.rows = 1}, &column);
+        for (int half = 0; half < HALVES; half++)
+            assert_true(isnan(from_f16(half)) ? isnan(out[half]) : out[half] == from_f16(half));
+        ops->free(device, column.data);
+        ops->close(device);
+    }
+}
+
 static void overrun(Device *device, float *out, const void *in, Batch batch, const Matrix *matrix) {
     reference_backend()->linear(device, out, in, batch, matrix);
     out[(size_t)batch.rows * matrix->outputs] = 0;
@@ -100,6 +122,7 @@ int main(void) {
         cmocka_unit_test(each_instruction_set_conforms),
         cmocka_unit_test(sixteen_lanes_conform_on_any_processor),
         cmocka_unit_test(wide_tiles_change_no_bits),
+        cmocka_unit_test(every_float16_is_widened_exactly),
         cmocka_unit_test(faulty_kernels_are_caught),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
