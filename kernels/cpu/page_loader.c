@@ -12,15 +12,16 @@ static void widen_levels(float *out, const uint16_t *halves, size_t count) {
         out[i] = from_f16(halves[i]);
 }
 
-// `bits` and `down_columns` are constants at each call, so that a word's codes take one shift each.
-INLINE void unpack_as(int bits, bool down_columns, float *out, const PackedLayout *layout, PackedBlock block,
-                      int rows, int columns) {
+INLINE void unpack_as(bool down_columns, float *out, const PackedLayout *layout, PackedBlock block, int rows,
+                      int columns) {
     float steps[MOST_GROUPS], minimums[MOST_GROUPS];
     widen_levels(steps, block.steps, layout->groups);
     widen_levels(minimums, block.minimums, layout->groups);
     const size_t width = layout->columns, across = layout->groups_across;
-    const int per_word = 32 / bits, row_shift = __builtin_ctz(layout->group_rows),
+    const int bits = layout->bits, per_word = layout->codes_per_word,
+              row_shift = __builtin_ctz(layout->group_rows),
               column_shift = __builtin_ctz(layout->group_columns);
+    const size_t down = down_columns ? 0 : across; // a group that runs down a column holds whole words
     for (int first = 0; first < rows; first += per_word) {
         int count = min_int(per_word, rows - first);
         for (int column = 0; column < columns; column += LANES) {
@@ -28,27 +29,21 @@ INLINE void unpack_as(int bits, bool down_columns, float *out, const PackedLayou
             memcpy(&packed, block.words + first / per_word * width + column, sizeof packed);
             float *to = out + first * width + column;
             size_t group = (first >> row_shift) * across + (column >> column_shift);
-            UNROLLED
-            for (int row = 0; row < count; row++, packed >>= bits, to += width) {
+            for (int row = 0; row < count; row++, packed >>= bits, to += width, group += down) {
                 Vec codes = __builtin_convertvector((Ints)(packed & ((1u << bits) - 1)), Vec);
-                // A group that runs down a column holds whole words.
                 vec_store(to, down_columns
                                   ? vec_fma(codes, vec_load(steps + group), vec_load(minimums + group))
-                                  : vec_fma(codes, vec_splat(steps[group + row * across]),
-                                            vec_splat(minimums[group + row * across])));
+                                  : vec_fma(codes, vec_splat(steps[group]), vec_splat(minimums[group])));
             }
         }
     }
 }
 
 static void unpack(float *out, const PackedLayout *layout, PackedBlock block, int rows, int columns) {
-    UNROLLED
-    for (int bits = 2; bits <= 8; bits *= 2) {
-        if (layout->bits == bits && layout->group_columns == 1)
-            unpack_as(bits, true, out, layout, block, rows, columns);
-        else if (layout->bits == bits)
-            unpack_as(bits, false, out, layout, block, rows, columns);
-    }
+    if (layout->group_columns == 1)
+        unpack_as(true, out, layout, block, rows, columns);
+    else
+        unpack_as(false, out, layout, block, rows, columns);
 }
 
 Block load_page(float *space, const Heads *heads, Side side, const PageTable *table, int page, int head,
@@ -71,4 +66,19 @@ Block load_page(float *space, const Heads *heads, Side side, const PageTable *ta
     unpack(space, &layout, packed_block(&layout, table, page, head), side == KEYS ? shape.rows : packed,
            side == KEYS ? packed : shape.columns);
     return block;
+}
+
+size_t find_page(const void **memory, const Heads *heads, Side side, const LayerCache *cache, int page,
+                 int head) {
+    const PageTable *table = &cache->sides[side];
+    *memory = NULL;
+    if (page * PAGE_SLOTS >= cache->length)
+        return 0;
+    if (page * PAGE_SLOTS < table->packed) {
+        PackedLayout layout = packed_layout(heads, side, &table->packing);
+        *memory = table->packed_pages[page] ? packed_block(&layout, table, page, head).words : NULL;
+        return packed_block_bytes(&layout);
+    }
+    *memory = table->pages[page] ? plain_block(heads, side, table, page, head) : NULL;
+    return plain_block_bytes(heads, side);
 }

@@ -10,3 +10,9 @@
 // read where it lies, or decoded into `space`, which holds PAGE_SLOTS padded heads of floats.
 Block load_page(float *space, const Heads *heads, Side side, const PageTable *table, int page, int head,
                 int slots, int rows);
+
+#define find_page PER_VARIANT(find_page)
+
+// For prefetching: where load_page would read, or NULL past the cache's end. Returns how many bytes.
+size_t find_page(const void **memory, const Heads *heads, Side side, const LayerCache *cache, int page,
+                 int head);

@@ -148,14 +148,6 @@ static void start_rows(const Tile *tile, Softmax softmax, float *scaled, const f
     }
 }
 
-// The plain block that will be read next, for prefetching.
-static const void *upcoming(const Tile *tile, Side side, int page) {
-    const LayerCache *cache = &tile->span->cache;
-    const PageTable *table = &cache->sides[side];
-    bool exists = page * PAGE_SLOTS < cache->length && table->pages[page];
-    return exists ? plain_block(tile->heads, side, table, page, tile->head) : NULL;
-}
-
 static Softmax softmax_from(Softmax softmax, size_t row, int width) {
     return (Softmax){softmax.mixed + row * width, softmax.sums + row * LANES, softmax.references + row};
 }
@@ -184,9 +176,10 @@ void tile_sweep(const Tile *tile, Softmax softmax, Strip strip, float *workspace
         int rows = tile_rows(part);
         Softmax own = softmax_from(softmax, first_row, width);
         Block keys = load_page(space, heads, KEYS, &cache->sides[KEYS], page, tile->head, slots, rows);
-        keys.next = upcoming(tile, VALUES, page);
-        multiply((Rows){scores, PAGE_SLOTS}, (Rows){scaled + first_row * heads->size, heads->size}, rows,
-                 &keys, false);
+        size_t ahead =
+            find_page(&keys.next, heads, has_output ? VALUES : KEYS, cache, page + !has_output, tile->head);
+        multiply_onto((Rows){scores, PAGE_SLOTS}, (Rows){0},
+                      (Rows){scaled + first_row * heads->size, heads->size}, rows, &keys, ahead);
         if (heads->cap != 0)
             cap_scores(scores, part);
         if (cache->bias)
@@ -201,8 +194,9 @@ void tile_sweep(const Tile *tile, Softmax softmax, Strip strip, float *workspace
         if (!has_output)
             continue;
         Block values = load_page(space, heads, VALUES, &cache->sides[VALUES], page, tile->head, slots, rows);
-        values.next = upcoming(tile, KEYS, page + 1);
-        multiply((Rows){own.mixed, width}, (Rows){weights, PAGE_SLOTS}, rows, &values, true);
+        ahead = find_page(&values.next, heads, KEYS, cache, page + 1, tile->head);
+        Rows mixed = {own.mixed, width};
+        multiply_onto(mixed, mixed, (Rows){weights, PAGE_SLOTS}, rows, &values, ahead);
     }
 }
 

@@ -143,8 +143,9 @@ static void mask_in_head(const void *context, int task, int thread) {
         visible += bias[slot] == 0;
     }
     uint64_t highest_hidden = nth_lowest(ranks, visible, eviction->drop);
+    static const float penalties[] = {0, -INFINITY}; // a branch here would be a coin toss
     for (int slot = 0; slot < eviction->before; slot++)
-        bias[slot] = rank_of(totals[slot], slot) <= highest_hidden ? -INFINITY : bias[slot];
+        bias[slot] += penalties[rank_of(totals[slot], slot) <= highest_hidden];
 }
 
 void host_mask_lowest(Device *device, const Heads *heads, const LayerCache *layers, int count, int before,
