@@ -2,7 +2,7 @@
 #include "kernels/cpu/operators.h"
 
 // Twelve chains hide the latency of every instruction set's multiplier, and fit in its registers.
-enum { CHAINS = 12, TURNS = 1 << 14, TASKS_PER_THREAD = 16, READ_STREAMS = 4 };
+enum { CHAINS = 12, TURNS = 1 << 14, TASKS_PER_THREAD = 16 };
 
 // A result goes to the thread's scratch, so that the compiler must compute it.
 static void keep(const Host *host, int thread, Vec result) {
@@ -39,16 +39,17 @@ typedef struct {
     int tasks;
 } Reading;
 
-// A core fetches several streams faster than one.
 static void read_share(const void *context, int task, int thread) {
     const Reading *reading = context;
     size_t first = reading->units * task / reading->tasks, end = reading->units * (task + 1) / reading->tasks;
-    size_t unit = READ_UNIT / sizeof(float), length = (end - first) * unit / READ_STREAMS;
     Bits seen = {0};
-    for (const float *at = reading->data + first * unit, *last = at + length; at < last; at += LANES) {
-        UNROLLED
-        for (size_t stream = 0; stream < READ_STREAMS; stream++)
-            seen |= (Bits)vec_load(at + stream * length);
+    const char *data = (const char *)reading->data;
+    for (const char *page = data + first * READ_UNIT; page < data + end * READ_UNIT; page += MEMORY_PAGE) {
+        for (size_t at = 0; at < MEMORY_PAGE; at += sizeof(Vec)) {
+            if (at % (MEMORY_PAGE / PRIMED_BYTES * CACHE_LINE) == 0)
+                prefetch((uintptr_t)page + MEMORY_PAGE + at / (MEMORY_PAGE / PRIMED_BYTES));
+            seen |= (Bits)vec_load((const float *)(page + at));
+        }
     }
     keep(reading->host, thread, (Vec)seen);
 }

@@ -5,9 +5,11 @@
 #include "kernels/cpu/operators.h"
 #include "kernels/host/layout.h"
 
-// A band's inputs and a widened block should stay in L2. With one tile of rows, a block only sets how far
-// ahead weights are fetched.
-enum { BAND_ROWS = 264, BLOCK_DEPTH = 256, ONE_TILE_DEPTH = 32 };
+// A band's inputs and a widened block should stay in L2.
+enum { BAND_ROWS = 264, BLOCK_DEPTH = 256 };
+
+// Up to this many rows, memory is slower than the multipliers.
+enum { STREAMING_ROWS = 4 };
 
 // Up to this many rows, the order in which weights are read matters more than that of inputs and outputs.
 enum { FEW_ROWS = 64 };
@@ -74,11 +76,10 @@ static void multiply_piece(Rows out, const Product *product, Piece piece, const 
     }
     Rows sums = {space + (size_t)BLOCK_DEPTH * PANEL, PANEL};
     float *in = (float *)product->in + (size_t)piece.first_row * part->inputs;
-    int length = piece.end - piece.first,
-        most = part->bits || piece.rows > TILE_ROWS ? BLOCK_DEPTH : ONE_TILE_DEPTH;
+    bool streaming = !part->bits && piece.rows <= STREAMING_ROWS;
+    int input_bytes = PANEL * (part->bits ? part->bits : 8 * (int)dtype_bytes(part->type)) / 8;
+    int length = piece.end - piece.first, most = streaming ? MEMORY_PAGE / input_bytes : BLOCK_DEPTH;
     int step = divide_up(length, max_int(1, divide_up(length, most)));
-    size_t step_bytes =
-        (size_t)step * PANEL * (part->bits ? (size_t)part->bits : 8 * dtype_bytes(part->type)) / 8;
     for (int input = piece.first; piece.rows && input < piece.end; input += step) {
         int depth = min_int(step, piece.end - input);
         bool last = input + depth == piece.end;
@@ -91,7 +92,8 @@ static void multiply_piece(Rows out, const Product *product, Piece piece, const 
                      : next ? weights_at(product, next, next->first)
                             : NULL;
         multiply_onto(last ? out : sums, input > piece.first ? sums : (Rows){0},
-                      (Rows){in + input, part->inputs}, piece.rows, &block, step_bytes);
+                      (Rows){in + input, part->inputs}, piece.rows, &block,
+                      streaming ? PRIMED_BYTES : (size_t)step * input_bytes);
     }
 }
 

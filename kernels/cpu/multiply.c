@@ -1,6 +1,6 @@
 #include "kernels/cpu/multiply.h"
 
-enum { CACHE_LINE = 64, MAX_TILE_VECTORS = 8, FRACTION = 1 << 16 };
+enum { MAX_TILE_VECTORS = 8, FRACTION = 1 << 16 };
 
 typedef struct {
     Rows out, start, in;
@@ -8,14 +8,6 @@ typedef struct {
     uintptr_t next;
     size_t fetched, pace; // in FRACTIONs of a byte: so far, and for each vector of products
 } Walk;
-
-// Under many rows a float32 block fills L1 by itself, so the next one waits in L2.
-INLINE void prefetch(uintptr_t address, int rows, Dtype type) {
-    if (rows == TILE_ROWS && type == DTYPE_F32)
-        __builtin_prefetch((const void *)address, 0, 2);
-    else
-        __builtin_prefetch((const void *)address);
-}
 
 // Keeps the compiler from holding a walk's addresses in the registers that the innermost loop needs.
 INLINE Walk *reread(Walk *walk) {
@@ -41,19 +33,23 @@ INLINE void multiply_tile(int rows, int vectors, Dtype type, Walk *walk, int col
     uintptr_t ahead = walk->next + walk->fetched / FRACTION, advance = (share + FRACTION - 1) / FRACTION;
     walk->fetched += share * block->depth;
     for (const float *x = in.data, *end = x + block->depth; x < end; x++, line += step, ahead += advance) {
-        Vec weights[MAX_TILE_VECTORS];
+        // Whichever factors are fewer wait in registers for the others.
+        Vec inputs[TILE_ROWS], weights[MAX_TILE_VECTORS];
+        bool few_rows = rows < vectors;
+        size_t outers = few_rows ? vectors : rows, inners = few_rows ? rows : vectors;
         UNROLLED
-        for (size_t i = 0; i < (size_t)vectors; i++) {
-            weights[i] = vec_load_as(line, type, i * LANES);
-            if (i * LANES * bytes % CACHE_LINE == 0)
-                prefetch(ahead + i * LANES * bytes, rows, type);
-        }
-        UNROLLED
-        for (size_t row = 0; row < (size_t)rows; row++) {
-            Vec factor = vec_splat(x[row * in.stride]);
+        for (size_t outer = 0; outer < outers; outer++) {
             UNROLLED
-            for (int i = 0; i < vectors; i++)
-                sums[row][i] = vec_fma(factor, weights[i], sums[row][i]);
+            for (size_t inner = 0; inner < inners; inner++) {
+                size_t row = few_rows ? inner : outer, i = few_rows ? outer : inner;
+                if (!i)
+                    inputs[row] = vec_splat(x[row * in.stride]);
+                if (!row)
+                    weights[i] = vec_load_as(line, type, i * LANES);
+                if (!row && i * LANES * bytes % CACHE_LINE == 0)
+                    prefetch(ahead + i * LANES * bytes);
+                sums[row][i] = vec_fma(inputs[row], weights[i], sums[row][i]);
+            }
         }
     }
     Rows out = reread(walk)->out;

@@ -53,6 +53,14 @@ INLINE void vec_store(float *to, Vec vector) {
     memcpy(to, &vector, sizeof vector);
 }
 
+// Into L2, where far more fetches can be on their way than to L1. The address need not be valid.
+INLINE void prefetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2);
+}
+
+// A long run of memory is read fastest by the processor's own prefetcher, given a start in each page ahead.
+enum { CACHE_LINE = 64, MEMORY_PAGE = 4096, PRIMED_BYTES = 512 };
+
 INLINE Vec vec_splat(float value) {
     return value - (Vec){0};
 }
