@@ -32,7 +32,9 @@ INLINE void multiply_tile(int rows, int vectors, Dtype type, Walk *walk, int col
     const char *line = (const char *)block->data + column * bytes;
     uintptr_t ahead = walk->next + walk->fetched / FRACTION, advance = (share + FRACTION - 1) / FRACTION;
     walk->fetched += share * block->depth;
-    for (const float *x = in.data, *end = x + block->depth; x < end; x++, line += step, ahead += advance) {
+    const float *x = in.data, *end = x + block->depth;
+    // A loop that might not run at all makes GCC spill the sums.
+    do {
         // Whichever factors are fewer wait in registers for the others.
         Vec inputs[TILE_ROWS], weights[MAX_TILE_VECTORS];
         bool few_rows = rows < vectors;
@@ -51,7 +53,9 @@ INLINE void multiply_tile(int rows, int vectors, Dtype type, Walk *walk, int col
                 sums[row][i] = vec_fma(inputs[row], weights[i], sums[row][i]);
             }
         }
-    }
+        line += step;
+        ahead += advance;
+    } while (++x < end);
     Rows out = reread(walk)->out;
     UNROLLED
     for (size_t row = 0; row < (size_t)rows; row++) {
@@ -96,7 +100,7 @@ void multiply_onto(Rows out, Rows start, Rows in, int rows, const Block *block, 
                  block,
                  (uintptr_t)(block->next ? block->next : block->data),
                  0,
-                 block->next && products ? next_bytes * FRACTION / products : 0};
+                 block->next && rows ? next_bytes * FRACTION / products : 0};
     if (block->type == DTYPE_F32)
         multiply_as(DTYPE_F32, &walk, rows);
     else if (block->type == DTYPE_F16)

@@ -3,7 +3,7 @@
 
 #include "kernels/cpu/simd.h"
 
-// A row-major right-hand side in its stored type. `columns` is a multiple of LANES.
+// A row-major right-hand side in its stored type. `depth` is not 0, and `columns` is a multiple of LANES.
 typedef struct {
     const void *data;
     Dtype type;

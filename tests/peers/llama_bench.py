@@ -44,7 +44,15 @@ def write_gguf(model: Any, dtype: str, path: Path) -> None:
 
 class LlamaBench:
     def __init__(self, program: Path, weights: Path) -> None:
-        self.command = [str(program), "-m", str(weights), "-t", str(len(os.sched_getaffinity(0))), "-o", "json"]
+        self.command = [
+            str(program),
+            "-m",
+            str(weights),
+            "-t",
+            str(len(os.sched_getaffinity(0))),
+            "-o",
+            "json",
+        ]
         usage = subprocess.run([program, "--help"], capture_output=True, text=True).stdout
         self.has_depth = "--n-depth" in usage  # ik_llama.cpp spells some options differently
         self.command += ["--no-warmup"] if "--no-warmup" in usage else ["--warmup", "0"]

@@ -62,7 +62,9 @@ class Field:
 
     def prefill(self, tokens: int, count: int) -> Row:
         track = self.track
-        peers = self.in_each_dtype("transformers", lambda dtype: track.transformers(dtype, tokens, count, 1)[0])
+        peers = self.in_each_dtype(
+            "transformers", lambda dtype: track.transformers(dtype, tokens, count, 1)[0]
+        )
         peers |= {name: partial(each.seconds, tokens, 0, count) for name, each in self.llamas.items()}
         return Row(lambda: track.ours(tokens, count, 1) - track.ours(SHORT, 1, 1), peers, 1.4, tokens * count)
 
@@ -123,7 +125,10 @@ def race(verdicts: Verdicts, name: str, row: Row, repeats: int) -> None:
 def scripts(longbench: Path | None) -> dict[str, list[str]]:
     """The rows that the live comparisons time themselves."""
     scoring = {"score": ["check_scorers.py", "--rounds=0", f"--longbench={longbench}"]} if longbench else {}
-    return {"memory": ["check_memory.py"], "tokenize": ["text_compare.py", f"--longhaul={longhaul.PROGRAM}"]} | scoring
+    return {
+        "memory": ["check_memory.py"],
+        "tokenize": ["text_compare.py", f"--longhaul={longhaul.PROGRAM}"],
+    } | scoring
 
 
 def run_script(verdicts: Verdicts, name: str, command: list[str]) -> None:
@@ -163,7 +168,9 @@ def main() -> None:
     parser.add_argument("--long", type=int, default=4096, help="tokens in a long prompt")
     parser.add_argument("--prompts", type=int, default=1, help="in the h2o and sweep rows")
     parser.add_argument("--peer-batch", type=int, default=1, help="transformers' batch size")
-    parser.add_argument("--no-bfloat16", action="store_true", help="leave out peers that multiply in bfloat16")
+    parser.add_argument(
+        "--no-bfloat16", action="store_true", help="leave out peers that multiply in bfloat16"
+    )
     arguments = parser.parse_args()
     track = Track(arguments.model, arguments.dtype, arguments.peer_batch)
     rounded = [] if arguments.no_bfloat16 else ["bfloat16"]

@@ -58,7 +58,9 @@ def peer_seconds(point: Record, dtype: str, calls: int) -> float:
     with torch.inference_mode(not backward), sdpa_kernel(SDPBackend.FLASH_ATTENTION):
         if backward:
             out = call()
-            call = functools.partial(torch.autograd.grad, out, inputs, torch.randn_like(out), retain_graph=True)
+            call = functools.partial(
+                torch.autograd.grad, out, inputs, torch.randn_like(out), retain_graph=True
+            )
         for _ in range(1 + calls):
             start = time.perf_counter()
             call()

@@ -66,6 +66,7 @@ class Shape:
 SMALL = Shape(30, 576, 9, 3, 1536, 49152)  # SmolLM2-135M
 LARGE = Shape(16, 2048, 16, 8, 8192, 32000)  # 1.1 billion weights, with heads of 128
 SHALLOW = replace(SMALL, layers=5)  # keeps long contexts short to time
+BATCH = 64
 HALVING = ["streaming", "snapkv", "pyramidkv", "tova", "knorm", "observed_attention", "random", "h2o"]
 POLICIES: list[Record] = [{"name": name, "keep": 0.5} for name in [*HALVING, "h2o_masked"]] + [
     {"name": "kivi", "bits": 2},
@@ -120,7 +121,7 @@ def rows() -> Iterator[tuple[str, Row]]:
     yield "small-4096", Row(SMALL, 4096, 257)
     yield "small-one-thread", Row(SMALL, 509, threads=1)
     yield "small-tp2", Row(SMALL, 512, 257, tp=2)
-    yield "short-prompts", Row(SHALLOW, 50, 9, prompts=2000)
+    yield "short-prompts", Row(SHALLOW, 50, 5, prompts=2000)
     yield "large-1021", Row(LARGE, 1021, 33)
     yield "large-tp2", Row(LARGE, 1021, 33, tp=2)
     yield "large-batch16", Row(LARGE, 31, 17, prompts=16)
@@ -144,9 +145,14 @@ def measure(row: Row) -> str:
         operations, bandwidth = map(max, before, row.ceilings() if shares else before)
     prefill, decode = (run.results[0][key] for key in ("shared_prefill_total_s", "policy_work_total_s"))
     line = f"{run.seconds:6.2f} s in all"
+    steps = row.new_tokens - 1
     if not prefill:
         return line  # the policy reads the prompt itself, so the two phases have one figure
-    steps = row.new_tokens - 1
+    if row.prompts > BATCH:  # the phases share their steps
+        each = row.shape.prefill_operations(row.tokens) + row.new_tokens * row.shape.decode_operations(
+            row.tokens
+        )
+        return f"{line}; {row.prompts / run.seconds:.1f} prompts/s ({row.prompts * each / run.seconds / operations:.0%})"
     line += f"; prefill {row.prompts * row.tokens / prefill:7.1f} tokens/s"
     if shares:
         line += f" ({row.prompts * row.shape.prefill_operations(row.tokens) / prefill / operations:.0%})"
@@ -154,7 +160,9 @@ def measure(row: Row) -> str:
     if shares:
         length = row.tokens + steps // 2
         computing = row.prompts * row.shape.decode_operations(length) / operations
-        reading = 2 * (row.shape.weights + row.prompts * row.shape.layers * row.shape.kv_width * length) / bandwidth
+        reading = (
+            2 * (row.shape.weights + row.prompts * row.shape.layers * row.shape.kv_width * length) / bandwidth
+        )
         bound = "arithmetic" if computing > reading else "memory"
         line += f" ({steps * max(computing, reading) / decode:.0%} of {bound})"
         line += f"; ceilings {operations / 1e9:.0f} GFLOP/s, {bandwidth / 1e9:.0f} GB/s"
