@@ -10,7 +10,7 @@ from typing import Any
 import gguf
 import torch
 
-SCREENING_TOKENS = 2048
+SCREENING_TOKENS = 1024
 
 
 def write_gguf(model: Any, dtype: str, path: Path) -> None:
@@ -43,7 +43,7 @@ def write_gguf(model: Any, dtype: str, path: Path) -> None:
 
 
 class LlamaBench:
-    def __init__(self, program: Path, weights: Path) -> None:
+    def __init__(self, program: Path, weights: Path, dtype: str) -> None:
         self.command = [
             str(program),
             "-m",
@@ -57,15 +57,18 @@ class LlamaBench:
         self.has_depth = "--n-depth" in usage  # ik_llama.cpp spells some options differently
         self.command += ["--no-warmup"] if "--no-warmup" in usage else ["--warmup", "0"]
         self.command += ["--run-time-repack", "1"] if "--run-time-repack" in usage else []
-        self.best_flash: dict[tuple[int, bool], int] = {}
+        self.settings = [["-fa", "0"], ["-fa", "1"]]
+        if dtype == "bfloat16":
+            self.settings.append(["-fa", "1", "-ctk", "bf16", "-ctv", "bf16"])
+        self.best: dict[tuple[int, bool], list[str]] = {}
 
-    def run(self, flash: int, tokens: int, steps: int, repeats: int) -> float:
+    def run(self, settings: list[str], tokens: int, steps: int, repeats: int) -> float:
         work = ["-p", f"{tokens}", "-n", "0"]
         if steps and self.has_depth:
             work = ["-p", "0", "-n", f"{steps}", "-d", f"{tokens}"]
         elif steps:
             work = ["-p", "0", "-n", "0", "-gp", f"{tokens},{steps}"]
-        command = [*self.command, *work, "-fa", f"{flash}", "-r", f"{repeats}"]
+        command = [*self.command, *work, *settings, "-r", f"{repeats}"]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"{' '.join(command)} exited with {done.returncode}:\n{done.stderr}")
@@ -73,8 +76,8 @@ class LlamaBench:
         return statistics.median(test["samples_ns"]) / 1e9
 
     def seconds(self, tokens: int, steps: int, count: int = 1) -> float:
-        """Of reading `count` prompts, or of `steps` after one. Flash attention is on if a trial favours it."""
+        """Of reading `count` prompts, or of `steps` after one. A short trial picks the settings."""
         trial = (min(tokens, SCREENING_TOKENS), steps > 0)
-        if trial not in self.best_flash:
-            self.best_flash[trial] = min((0, 1), key=lambda flash: self.run(flash, trial[0], steps // 8, 1))
-        return count * self.run(self.best_flash[trial], tokens, steps, count)
+        if trial not in self.best:
+            self.best[trial] = min(self.settings, key=lambda each: self.run(each, trial[0], steps // 8, 1))
+        return count * self.run(self.best[trial], tokens, steps, count)

@@ -153,7 +153,7 @@ def llama_benches(track: Track, given: list[str], dtypes: list[str], folder: Pat
         weights = folder / f"{dtype}.gguf"
         write_gguf(track.peers["float32"].model, dtype, weights)
         for name, _, program in (each.rpartition("=") for each in given):
-            llamas[f"{name or program} {dtype}"] = LlamaBench(Path(program), weights)
+            llamas[f"{name or program} {dtype}"] = LlamaBench(Path(program), weights, dtype)
     return llamas
 
 

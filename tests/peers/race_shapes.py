@@ -149,10 +149,9 @@ def measure(row: Row) -> str:
     if not prefill:
         return line  # the policy reads the prompt itself, so the two phases have one figure
     if row.prompts > BATCH:  # the phases share their steps
-        each = row.shape.prefill_operations(row.tokens) + row.new_tokens * row.shape.decode_operations(
-            row.tokens
-        )
-        return f"{line}; {row.prompts / run.seconds:.1f} prompts/s ({row.prompts * each / run.seconds / operations:.0%})"
+        work = row.shape.prefill_operations(row.tokens) + steps * row.shape.decode_operations(row.tokens)
+        rate = row.prompts / run.seconds
+        return f"{line}; {rate:.1f} prompts/s ({rate * work / operations:.0%})"
     line += f"; prefill {row.prompts * row.tokens / prefill:7.1f} tokens/s"
     if shares:
         line += f" ({row.prompts * row.shape.prefill_operations(row.tokens) / prefill / operations:.0%})"
