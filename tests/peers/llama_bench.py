@@ -56,10 +56,11 @@ class LlamaBench:
         usage = subprocess.run([program, "--help"], capture_output=True, text=True).stdout
         self.has_depth = "--n-depth" in usage  # ik_llama.cpp spells some options differently
         self.command += ["--no-warmup"] if "--no-warmup" in usage else ["--warmup", "0"]
-        self.command += ["--run-time-repack", "1"] if "--run-time-repack" in usage else []
         self.settings = [["-fa", "0"], ["-fa", "1"]]
         if dtype == "bfloat16":
             self.settings.append(["-fa", "1", "-ctk", "bf16", "-ctv", "bf16"])
+            # Repacking would turn float16 weights into bfloat16 too.
+            self.command += ["--run-time-repack", "1"] if "--run-time-repack" in usage else []
         self.best: dict[tuple[int, bool], list[str]] = {}
 
     def run(self, settings: list[str], tokens: int, steps: int, repeats: int) -> float:
