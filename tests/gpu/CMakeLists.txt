@@ -1,16 +1,17 @@
 # The tools of cluster/gpu-check. They lie beside the program, and find the CUDA module as it does.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-foreach(tool attention cards conformance)
+foreach(tool cards conformance tiles)
   add_executable(gpu_${tool} ${tool}.c card.c)
   target_link_libraries(gpu_${tool} PRIVATE longhaul_worker)
 endforeach()
+target_link_libraries(gpu_conformance PRIVATE gradient_cases)
 
 add_executable(gpu_compare compare.c)
 target_link_libraries(gpu_compare PRIVATE longhaul_jobs)
 
 add_custom_target(gpu_tools)
-add_dependencies(gpu_tools gpu_attention gpu_cards gpu_compare gpu_conformance)
+add_dependencies(gpu_tools gpu_cards gpu_compare gpu_conformance gpu_tiles)
 
 # A rehearsal, so that the command still works on the day that there is a card to run it on.
 if(TARGET emulated_ampere AND NOT LONGHAUL_SANITIZE)

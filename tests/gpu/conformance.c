@@ -1,7 +1,9 @@
-// Runs the conformance suite on the first GPU. A check that fails does not stop the others.
+// Runs the conformance suite, or the check of gradients, on the first GPU. A check that fails does not stop
+// the others.
 #include "kernels/conformance/conformance.h"
 
 #include "tests/gpu/card.h"
+#include "tests/kernels/gradients.h"
 #include "worker/device.h"
 
 #include <stdio.h>
@@ -26,22 +28,30 @@ static bool run_suite(const Backend *backend, Dtype type, int rounds, const char
     return true;
 }
 
+static bool check_gradients(const CudaModule *module, Dtype type, GError **error) {
+    Finding finding;
+    if (!gradients_check_all(module->backend, module->backward, type, &finding))
+        return run_failure(error, "%s", finding.text);
+    puts("the gradients match");
+    return true;
+}
+
 static bool run(char **arguments, GError **error) {
     Dtype type;
     int rounds;
-    bool eager = g_str_equal(arguments[1], "eager");
-    if (!eager && !g_str_equal(arguments[1], "flash"))
-        return bad_input(error, "\"%s\" is not flash or eager", arguments[1]);
+    if (!g_strv_contains((const char *[]){"flash", "eager", "hopper", "backward", NULL}, arguments[1]))
+        return bad_input(error, "\"%s\" is not flash, eager, hopper or backward", arguments[1]);
     if (!dtype_named(arguments[0], &type, error) || !card_count(arguments[2], &rounds, error))
         return false;
     const CudaModule *module = card_module(error);
     if (!module)
         return false;
+    if (g_str_equal(arguments[1], "backward"))
+        return check_gradients(module, type, error);
     Backend backend = *module->backend;
-    if (eager) {
-        backend.attention = backend.eager_attention;
-        backend.head_size_unit = 2;
-    }
+    backend_choose_attention(&backend, arguments[1]);
+    if (!backend.attention)
+        return run_failure(error, "this build has no %s attention", arguments[1]);
     return run_suite(&backend, type, rounds, (const char *const *)arguments + 3, error);
 }
 
@@ -50,6 +60,7 @@ int main(int argc, char **argv) {
     if (argc >= 4)
         run(argv + 1, &error);
     else
-        bad_input(&error, "Usage: gpu_conformance DTYPE flash|eager ROUNDS [SKIPPED_CHECK...]");
+        bad_input(&error,
+                  "Usage: gpu_conformance DTYPE flash|eager|hopper|backward ROUNDS [SKIPPED_CHECK...]");
     return card_status(error);
 }

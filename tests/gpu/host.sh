@@ -52,7 +52,7 @@ find_sanitizer() {
     return 1
 }
 
-# Sets `cards`; the first card's `card` and `card_mib`; its 16-bit types `halves`, and the best, `half`.
+# Sets `cards`; the first card's `card`, `card_mib` and `is_hopper`; its 16-bit types `halves`, and the best, `half`.
 find_cards() {
     local capability
     command -v nvidia-smi >/dev/null && limited 20 nvidia-smi
@@ -60,7 +60,7 @@ find_cards() {
     ours 60 "$build/gpu_cards" || return
     cards=$(wc -l <"$work/output")
     read -r capability card_mib card <"$work/output"
-    halves=(float16)
+    is_hopper=$((capability == 90)) halves=(float16)
     ((capability < 80)) || halves+=(bfloat16)
     half=${halves[-1]}
 }

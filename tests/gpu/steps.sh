@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # The steps of cluster/gpu-check. docs/gpu-check.md describes them.
 
+attention=
 fixtures=$root/tests/fixtures/models
 fixture_models=(--model "$fixtures/llama-gqa:label=gqa" --model "$fixtures/llama-odd:label=odd"
     --model "$fixtures/mistral-window:label=window")
@@ -16,25 +17,38 @@ sized() {
 }
 
 step_conformance() {
-    local kernels
+    local kernels dtype
     for kernels in "${halves[@]/%/ flash}" "${halves[@]/%/ eager}" "float32 eager"; do
         check "conformance $kernels" "the reference" \
             ours 60 "$build/gpu_conformance" "${kernels% *}" "${kernels#* }" "$(sized 24 1)"
     done
+    for dtype in "${halves[@]}"; do
+        check "conformance $dtype backward" "autograd" ours 60 "$build/gpu_conformance" "$dtype" backward 1
+    done
 }
 
-# sanitize TOOL ROUNDS [SKIPPED_CHECK...]
+# needs_hopper ROW...: on any other card, skips these rows and fails.
+needs_hopper() {
+    local name
+    ((!is_hopper)) || return 0
+    for name; do
+        row "$name" "needs a Hopper card" "" SKIP
+    done
+    return 1
+}
+
+# sanitize TOOL KERNELS ROUNDS [SKIPPED_CHECK...]
 sanitize() {
     local verdict=ok summary
     ours 45 "$sanitizer" --tool "$1" --error-exitcode 1 --report-api-errors no --print-limit 20 \
-        "$build/gpu_conformance" "$half" flash "${@:2}" || verdict=FAIL
+        "$build/gpu_conformance" "$half" "${@:2}" || verdict=FAIL
     summary=$(grep -ao '[A-Z]* SUMMARY: .*' "$work/output" | head -n 1)
     if grep -aq 'Device not supported' "$work/output"; then
         verdict=SKIP said="compute-sanitizer does not support this device"
     elif [[ $verdict == ok || $summary == *': '[1-9]* ]]; then
         said=${summary:-$said}
     fi
-    row "sanitizer $1" "$said" "no errors" $verdict
+    row "sanitizer $1 $2" "$said" "no errors" $verdict
 }
 
 step_sanitizer() {
@@ -43,9 +57,12 @@ step_sanitizer() {
         row sanitizer "compute-sanitizer was not found" "no errors" SKIP
         return
     fi
-    sanitize memcheck 3
+    sanitize memcheck flash 3
+    sanitize memcheck backward 1
+    ! needs_hopper "sanitizer memcheck hopper" || sanitize memcheck hopper 2
     # The matrix products are cuBLASLt's kernels, which racecheck is slow on and we could not mend.
-    sanitize racecheck 2 linear
+    sanitize racecheck flash 2 linear
+    sanitize racecheck backward 1
 }
 
 # Adds to `text` from `deck`. Keys of one token have norms that tie, so a short prompt repeats no character.
@@ -91,9 +108,9 @@ job() {
     ours "$(sized 60 900)" "${command[@]}"
 }
 
-# gpu_job NAME JOB [FLAG...]
+# gpu_job NAME JOB [FLAG...]: with the step's `attention`, if it has one.
 gpu_job() {
-    job "$@" --device cuda --dtype "$dtype"
+    job "$@" --device cuda --dtype "$dtype" ${attention:+--attention "$attention"}
 }
 
 # compare TOLERANCE EXPECTED FOUND...
@@ -105,9 +122,9 @@ compare() {
 
 # against_cpu TOLERANCE [CPU_FLAG...]
 against_cpu() {
-    local attention=flash
+    local attention=${attention:-flash}
     [[ $dtype != float32 ]] || attention=eager
-    gpu_job "$dtype" both --batch 16 --attention $attention &&
+    gpu_job "$dtype" both --batch 16 &&
         job "cpu-$dtype" both --device cpu --dtype "$dtype" "${@:2}" &&
         compare "$1" "$dtype" "cpu-$dtype"
 }
@@ -209,10 +226,42 @@ step_nccl() {
     check "$name" "${tolerances[$dtype]}" two_ranks_against_one
 }
 
-# race NAME SECONDS NEEDED_GIB
+# The benchmark checks each point against float64, and fails if one is wrong.
+every_tile() {
+    local size tiles tasks=() shape=batch_size=2,heads=6,kv_heads=2,sequence_length=1111,causal=false,true,window=0,300
+    ((!small)) || shape=heads=2,kv_heads=1,sequence_length=150,causal=true
+    ours 20 "$build/gpu_tiles" "$1" || return
+    while read -r size tiles; do
+        tasks+=(--task "attention:label=$size,head_dim=$size,tile=$tiles,dtype=$1,$shape,measurement_iterations=1")
+    done <"$work/output"
+    ours "$(sized 45 900)" "$build/longhaul" run --out "$folder/runs/tiles-$1" --device cuda --attention hopper \
+        "${tasks[@]}" || return
+    said=$(grep -ao '"max_error": *[^,}]*' "$folder/runs/tiles-$1/samples.jsonl" | cut -d : -f 2 | sort -g |
+        awk '{ worst = $1 } END { printf "%d points; largest error %.2g", NR, worst }')
+}
+
+# The sweep's h2o and observed_attention go through the pass that sums each key's attention.
+step_hopper() {
+    local folder=$work/hopper models=("${fixture_models[@]}") attention=hopper dtype
+    needs_hopper "hopper conformance" "hopper tiles" "hopper float8_e4m3" "hopper jobs" || return 0
+    for dtype in "${halves[@]}"; do
+        check "hopper conformance $dtype" "the reference" \
+            ours "$(sized 60 900)" "$build/gpu_conformance" "$dtype" hopper "$(sized 24 1)"
+    done
+    for dtype in "${halves[@]}" float8_e4m3; do
+        check "hopper tiles $dtype" float64 every_tile "$dtype"
+    done
+    # shellcheck disable=SC2046
+    write_jobs $(sized "84 90 330 700" 90)
+    dtype=float16
+    check "hopper jobs against the CPU" "${tolerances[$dtype]}" against_cpu "${tolerances[$dtype]}"
+    same_bits hopper full h2o:keep=0.25
+}
+
+# race NAME SECONDS NEEDED_GIB [FLAG...]
 race() {
-    local flags=() status=0
-    ((!small)) || flags=(--small)
+    local flags=("${@:4}") status=0
+    ((!small)) || flags+=(--small)
     if ! command -v "$python" >/dev/null; then
         row "$1" "$python was not found" "" SKIP
     elif ((!small && card_mib < $3 * 1024)); then
@@ -226,7 +275,19 @@ race() {
     fi
 }
 
-step_attention() { race attention 90 4; }
+step_attention() {
+    local flags=()
+    ! needs_hopper "hopper 16K causal" "hopper 32K unmasked" || flags=(--hopper)
+    race attention 90 4 "${flags[@]}"
+}
+
+# evaluation_race NAME SECONDS NEEDED_GIB: there is time for it with one attention only.
+evaluation_race() {
+    if ((!portable)) && needs_hopper "$1 with hopper"; then race "$@" --hopper; else race "$@"; fi
+}
+
+step_backward() { race backward 60 8; }
+step_tiles() { ! needs_hopper tiles || race tiles 60 4 --hopper; }
 step_decode() { race decode 120 30; }
-step_sweep() { race sweep 120 38; }
-step_h2o() { race h2o 150 44; }
+step_sweep() { evaluation_race sweep 120 38; }
+step_h2o() { evaluation_race h2o 150 44; }

@@ -1,5 +1,6 @@
 """PyTorch's side of the races."""
 
+import functools
 import math
 import sys
 import time
@@ -31,26 +32,37 @@ class TorchPeer:
         return time.perf_counter()
 
     def attention(self, shape: Shape, back_end: str, calls: int) -> float:
-        """Seconds a call, on data like gpu_attention's."""
+        """Seconds a call, on data like the attention benchmark's."""
         bound = math.sqrt(3)
         queries, keys, values = (
             torch.empty(1, shape.tokens, heads, shape.size, dtype=self.dtype, device=self.device)
             .uniform_(-bound, bound)
             .transpose(1, 2)
+            .requires_grad_(shape.backward)
             for heads in (shape.kv_heads * shape.group, shape.kv_heads, shape.kv_heads)
         )
 
-        def lap() -> float:
+        def attend() -> torch.Tensor:
+            return torch.nn.functional.scaled_dot_product_attention(
+                queries, keys, values, is_causal=shape.causal, enable_gqa=shape.group > 1
+            )
+
+        def lap(call: Callable[[], object]) -> float:
             start = self.now()
             for _ in range(calls):
-                torch.nn.functional.scaled_dot_product_attention(
-                    queries, keys, values, is_causal=shape.causal, enable_gqa=shape.group > 1
-                )
+                call()
             return (self.now() - start) / calls
 
-        with sdpa_kernel(BACK_ENDS[back_end]):
-            lap()
-            return lap()
+        with sdpa_kernel(BACK_ENDS[back_end]), torch.set_grad_enabled(shape.backward):
+            call: Callable[[], object] = attend
+            if shape.backward:
+                out = attend()
+                upstream = torch.empty_like(out).uniform_(-bound, bound)
+                call = functools.partial(
+                    torch.autograd.grad, out, (queries, keys, values), upstream, retain_graph=True
+                )
+            lap(call)
+            return lap(call)
 
     def generator(self, folder: Path, tokens: int) -> Callable[[int], Lap]:
         """Builds the model on the device. The result reads `tokens`, and generates as many as it is told."""

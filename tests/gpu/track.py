@@ -23,11 +23,19 @@ class Shape:
     size: int
     tokens: int
     causal: bool
+    backward: bool = False
 
     def tflops(self, seconds: float) -> float:
-        """As the FlashAttention papers count: two products, and half of each under a causal mask."""
-        operations = 4 * self.kv_heads * self.group * self.size * self.tokens**2
+        """As the FlashAttention papers count: two products or five, halved under a causal mask."""
+        operations = (10 if self.backward else 4) * self.kv_heads * self.group * self.size * self.tokens**2
         return operations / (2 if self.causal else 1) / seconds / 1e12
+
+
+@dataclass(frozen=True)
+class Timing:
+    params: Record
+    seconds: float  # of a call
+    error: float
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Track:
     model: Path
     dtype: str
     work: Path
+    kernel: str  # the attention that evaluation uses
 
     def call(self, *command: object) -> str:
         words = [str(word) for word in command]
@@ -60,10 +69,38 @@ class Track:
             sys.exit((done.stderr.strip() or f"exit status {done.returncode}").splitlines()[-1])
         return done.stdout
 
-    def attention(self, shape: Shape, calls: int) -> float:
-        sizes = shape.kv_heads, shape.group, shape.size, shape.tokens
-        mask = "causal" if shape.causal else "unmasked"
-        return float(self.call(self.build / "gpu_attention", self.dtype, *sizes, mask, calls))
+    def results(self, job: Record, *flags: object) -> list[Record]:
+        self.work.mkdir(exist_ok=True)
+        path, out = self.work / "job.json", self.work / "out"
+        path.write_text(json.dumps({"device": "cuda", "dtype": self.dtype} | job))
+        self.call(self.build / "longhaul", "run", path, "--out", out, "--fresh", *flags)
+        return list(json.loads((out / "results.json").read_text())["results"])
+
+    def attention(self, shape: Shape, calls: int, *grids: Record) -> list[Timing]:
+        """Each point of the grids, which add their keys to the shape's."""
+        task = {
+            "kind": "attention",
+            "heads": shape.kv_heads * shape.group,
+            "kv_heads": shape.kv_heads,
+            "head_dim": shape.size,
+            "sequence_length": shape.tokens,
+            "causal": shape.causal,
+            "pass": "backward" if shape.backward else "forward",
+            "rounds": 1,
+            "warmup_iterations": calls,
+            "measurement_iterations": calls,
+        }
+        rows = self.results({"tasks": [task | {"label": f"grid-{i}"} | grid for i, grid in enumerate(grids)]})
+        times, errors = ([row for row in rows if row["metric"] == name] for name in ("ms", "max_error"))
+        return [
+            Timing(ms["params"], ms["value"] / 1e3, error["value"])
+            for ms, error in zip(times, errors, strict=True)
+        ]
+
+    def tiles(self, dtype: str) -> dict[int, list[str]]:
+        """The Hopper kernel's, by head size."""
+        lines = (line.split() for line in self.call(self.build / "gpu_tiles", dtype).splitlines())
+        return {int(size): names.split(",") for size, names in lines}
 
     def task(self, label: str, tokens: int, new_tokens: int, policies: list[Record]) -> Record:
         """One prompt of exactly `tokens`, which shares no prefix with another label's."""
@@ -85,15 +122,12 @@ class Track:
 
     def run(self, tasks: list[Record]) -> tuple[list[Lap], float]:
         """Each task's lap, and the seconds of the whole job that are in none of them."""
-        job, out = self.work / "job.json", self.work / "out"
         model = {"path": str(self.model), "weights": "random"}
-        job.write_text(json.dumps({"model": model, "device": "cuda", "dtype": self.dtype, "tasks": tasks}))
         # With room for one prompt's sequences only, the tasks run one after another.
         batch = len(tasks[0]["policies"])
         start = time.perf_counter()
-        self.call(self.build / "longhaul", "run", job, "--out", out, "--batch", batch)
+        rows = self.results({"model": model, "attention": self.kernel, "tasks": tasks}, "--batch", batch)
         seconds = time.perf_counter() - start
-        rows = json.loads((out / "results.json").read_text())["results"]
         laps = [read_lap(task, [row for row in rows if row["task"] == task["label"]]) for task in tasks]
         print(*laps, f"{seconds:.2f} s in all", sep="\n", file=sys.stderr, flush=True)
         return laps, seconds - sum(lap.total for lap in laps)
