@@ -20,27 +20,44 @@ static void add_and_normalize(Device *device, void *out, float *residual, const 
     }
 }
 
+// The rows of `in` as floats, after room for two outputs' weights. NULL once the device has failed.
+static float *widen_rows(Device *device, const void *in, int rows, size_t inputs) {
+    float *space = host_shared_scratch(host_of(device), (2 + rows) * inputs * sizeof *space);
+    for (size_t i = 0; space && i < rows * inputs; i++)
+        space[2 * inputs + i] = dtype_get(in, device->operand, i);
+    return space;
+}
+
 // `matrix` is in parts, and `output` counts through them.
-static double dot(const Device *device, const void *in, int row, const Matrix *matrix, int output, int first,
-                  int end) {
+static void read_weights(const Device *device, float *weights, const Matrix *matrix, int output) {
     const Part *part = matrix->parts;
     while (output >= part->outputs)
         output -= part++->outputs;
+    for (int input = 0; input < matrix->inputs; input++)
+        weights[input] = part->bits
+                             ? dtype_round(device->operand, quantised_weight(part, output, input))
+                             : dtype_get(part->data, part->type, matrix_index(part->inputs, output, input));
+}
+
+static double dot(const float *row, const float *weights, size_t first, size_t end) {
     double sum = 0;
-    for (int input = first; input < end; input++)
-        sum += (double)dtype_get(in, device->operand, (size_t)row * matrix->inputs + input) *
-               (part->bits ? dtype_round(device->operand, quantised_weight(part, output, input))
-                           : dtype_get(part->data, part->type, matrix_index(part->inputs, output, input)));
+    for (size_t input = first; input < end; input++)
+        sum += (double)row[input] * weights[input];
     return sum;
 }
 
 static void sliced_linear(Device *device, float *parts, const void *in, Batch batch, const Matrix *matrix,
                           const int *cuts, int count) {
     Matrix whole = in_parts(matrix);
-    for (int part = 0; part < count; part++)
-        for (int row = 0; row < batch.rows; row++)
-            for (int output = 0; output < matrix->outputs; output++)
-                *parts++ = (float)dot(device, in, row, &whole, output, cuts[part], cuts[part + 1]);
+    size_t rows = batch.rows, inputs = matrix->inputs;
+    float *weights = widen_rows(device, in, batch.rows, inputs);
+    for (int output = 0; weights && output < matrix->outputs; output++) {
+        read_weights(device, weights, &whole, output);
+        for (int part = 0; part < count; part++)
+            for (size_t row = 0; row < rows; row++)
+                parts[(part * rows + row) * matrix->outputs + output] =
+                    (float)dot(weights + (2 + row) * inputs, weights, cuts[part], cuts[part + 1]);
+    }
 }
 
 static void linear(Device *device, float *out, const void *in, Batch batch, const Matrix *matrix) {
@@ -56,10 +73,14 @@ static double activate(Activation activation, double x) {
 static void gated_linear(Device *device, void *out, const void *in, Batch batch, const Matrix *gate,
                          Gating gating) {
     Matrix both = gate_in_parts(device->ops, gate);
-    for (int row = 0; row < batch.rows; row++) {
-        for (int output = 0; output < gate->outputs; output++) {
-            double x = dot(device, in, row, &both, output, 0, gate->inputs);
-            double y = dot(device, in, row, &both, gate->outputs + output, 0, gate->inputs);
+    size_t inputs = gate->inputs;
+    float *weights = widen_rows(device, in, batch.rows, inputs);
+    for (int output = 0; weights && output < gate->outputs; output++) {
+        read_weights(device, weights, &both, output);
+        read_weights(device, weights + inputs, &both, gate->outputs + output);
+        for (int row = 0; row < batch.rows; row++) {
+            const float *values = weights + (2 + row) * inputs;
+            double x = dot(values, weights, 0, inputs), y = dot(values, weights + inputs, 0, inputs);
             if (gating.bias) {
                 x += gating.bias[output];
                 y += gating.bias[gate->outputs + output];
