@@ -83,3 +83,15 @@ bool seat_test(const Seat *seat, const Backend *backend, Dtype operand, GError *
                          seat->gpu.bus_id, finding.text);
     return bad_input(error, "the processor, %s, fails its self-test: %s", name, finding.text);
 }
+
+bool seat_test_once(const Seat *seat, const Backend *backend, Dtype operand, GError **error) {
+    const char *folder = g_getenv("LONGHAUL_TEST_PASSES");
+    if (!folder)
+        return seat_test(seat, backend, operand, error);
+    g_autofree char *pass =
+        g_strdup_printf("%s/%s-%d-%s-%s", folder, backend->name, seat->ordinal, dtype_name(operand),
+                        backend->attention == backend->eager_attention ? "eager" : "tiled");
+    if (g_file_test(pass, G_FILE_TEST_EXISTS))
+        return true;
+    return seat_test(seat, backend, operand, error) && g_file_set_contents(pass, "", 0, error);
+}

@@ -28,3 +28,6 @@ GroupInfo seat_describe_group(const Seat *seat, Group *group, int threads);
 
 // A quick comparison of the kernels with the reference.
 bool seat_test(const Seat *seat, const Backend *backend, Dtype operand, GError **error);
+// The same, but a test suite that starts many workers may name a folder in LONGHAUL_TEST_PASSES. Each pass is
+// noted there and not repeated.
+bool seat_test_once(const Seat *seat, const Backend *backend, Dtype operand, GError **error);

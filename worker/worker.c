@@ -77,7 +77,7 @@ static bool open_device(Worker *worker, ModelConfig *config, uint64_t *cache_byt
         return false;
     DeviceOptions options = {worker->options->threads, seat->ordinal,
                              setup_operand_type(setup, &worker->backend)};
-    if (!seat_test(seat, &worker->backend, options.operand, error))
+    if (!seat_test_once(seat, &worker->backend, options.operand, error))
         return blame_this_rank(worker, error);
     worker->device = worker->backend.open(&worker->backend, options);
     return true;

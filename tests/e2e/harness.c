@@ -24,8 +24,24 @@ static char **command_line(const char *prefix, const char *path, const char *arg
     return words;
 }
 
+// The self-test is seeded, so it could only repeat itself for the same program, processor and environment.
+static char *quoted_folder_of_passes(Launch launch) {
+    g_autofree char *inherited = g_strjoinv("\n", environ);
+    const char *const settings[] = {inherited, launch.environment, launch.cpu, launch.emulated,
+                                    launch.program};
+    g_autoptr(GString) key = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+        g_string_append_printf(key, "%s\n", settings[i] ? settings[i] : "");
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, key->str, -1);
+    g_autofree char *name = g_strconcat("passes-", digest, NULL), *folder = scratch_path(name);
+    assert_int_equal(g_mkdir_with_parents(folder, 0700), 0);
+    return g_shell_quote(folder);
+}
+
 static char *launcher(Launch launch) {
     GString *text = g_string_new("timeout --kill-after=10 " HANG_SECONDS);
+    g_autofree char *passes = quoted_folder_of_passes(launch);
+    g_string_append_printf(text, " env LONGHAUL_TEST_PASSES=%s", passes);
     if (launch.environment)
         g_string_append_printf(text, " env %s", launch.environment);
     if (launch.cpu)
