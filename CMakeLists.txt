@@ -24,6 +24,10 @@ pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
 list(FILTER MSGPACK_INCLUDE_DIRS INCLUDE REGEX "^/")
 set_target_properties(PkgConfig::MSGPACK PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${MSGPACK_INCLUDE_DIRS}")
 
+if(LONGHAUL_SANITIZE_THREADS)
+  include(tests/threads/sanitizer.cmake)
+endif()
+
 add_subdirectory(kernels)
 add_subdirectory(common)
 add_subdirectory(jobs)

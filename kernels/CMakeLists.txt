@@ -1,3 +1,8 @@
+# The tests spend their time here, and would take over twice as long at this build's usual level.
+if(LONGHAUL_SANITIZE)
+  add_compile_options(-O3)
+endif()
+
 # cpu_variant(NAME FLAG...) compiles the CPU kernels for one instruction set, as the object library cpu_NAME.
 function(cpu_variant name)
   set(sources attention.c ceilings.c codes.c in_place.c linear.c logits.c multiply.c page_loader.c rows.c table.c

@@ -353,5 +353,8 @@ int main(void) {
         cmocka_unit_test(a_conversion_is_one_line_that_quotes_the_name),
         cmocka_unit_test(text_is_read_whole),
     };
+#ifdef __SANITIZE_THREAD__
+    cmocka_set_test_filter("threads_*"); // the other cases start none, and are slow
+#endif
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -199,5 +199,8 @@ int main(void) {
         cmocka_unit_test(threads_share_one_tokenizer),
         cmocka_unit_test(any_ids_decode_to_utf8),
     };
+#ifdef __SANITIZE_THREAD__
+    cmocka_set_test_filter("threads_*"); // the other cases start none, and are slow
+#endif
     return cmocka_run_group_tests(tests, load_references, free_references);
 }

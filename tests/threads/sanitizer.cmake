@@ -1,0 +1,12 @@
+# Links every later target through the wrappers that wrap.h describes.
+file(GLOB sources ${CMAKE_CURRENT_LIST_DIR}/wrap_*.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+add_library(wrappers STATIC ${sources})
+set_target_properties(wrappers PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(wrappers PRIVATE PkgConfig::GLIB PkgConfig::JSON_C PkgConfig::ZMQ)
+foreach(source ${sources})
+  file(STRINGS ${source} wrapped REGEX "^WRAP")
+  list(TRANSFORM wrapped REPLACE "^WRAP.([a-z_]+).*" "LINKER:--wrap=\\1")
+  target_link_options(wrappers INTERFACE ${wrapped})
+endforeach()
+link_libraries(wrappers)
