@@ -48,7 +48,7 @@ Json *config_flatten(const Json *file, const Json *overrides) {
         g_autoptr(Json) whole = json_new_object();
         for (size_t i = 0; i < G_N_ELEMENTS(whole_model_keys); i++)
             if (json_get(file, whole_model_keys[i]))
-                json_set(whole, whole_model_keys[i], json_ref(json_get(file, whole_model_keys[i])));
+                json_set_from(whole, file, whole_model_keys[i]);
         merge(settings, json_get(file, "text_config"));
         merge(settings, whole);
     } else {

@@ -233,6 +233,15 @@ Json *json_set(Json *object, const char *key, Json *value) {
     return value;
 }
 
+void json_set_from(Json *object, const Json *from, const char *key) {
+    json_set(object, key, json_ref(json_get(from, key)));
+}
+
+Json *json_child(Json *object, const char *key, Json *(*make)(void)) {
+    Json *member = json_get(object, key);
+    return member ? member : json_set(object, key, make());
+}
+
 void json_set_all(Json *object, const Json *from) {
     for (JsonMember member = json_first(from); member.key; member = json_next(member))
         json_set(object, member.key, json_ref(member.value));
@@ -259,4 +268,13 @@ char *json_format(const Json *value) {
 
 char *json_format_pretty(const Json *value) {
     return format_with(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+}
+
+char *json_spell(const Json *value) {
+    return json_string(value) ? g_strdup(json_string(value)) : json_format(value);
+}
+
+bool json_equal(const Json *a, const Json *b) {
+    g_autofree char *first = json_format(a), *second = json_format(b);
+    return strcmp(first, second) == 0;
 }

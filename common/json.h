@@ -22,6 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Json, json_unref)
 JsonType json_kind(const Json *value);
 const char *json_kind_name(const Json *value); // "a string", for messages
 bool json_is_number(const Json *value);
+bool json_equal(const Json *a, const Json *b); // they are written alike
 
 // Readers borrow. They give the fallback, or NULL, for a value of another type.
 Json *json_get(const Json *object, const char *key);
@@ -63,8 +64,14 @@ Json *json_new_float(float value);
 Json *json_set(Json *object, const char *key, Json *value);
 Json *json_append(Json *array, Json *value);
 
+// Shares one member of `from` with `object`; a null if it has none.
+void json_set_from(Json *object, const Json *from, const char *key);
+// The member, which `make` gives first if there is none.
+Json *json_child(Json *object, const char *key, Json *(*make)(void));
+
 // Shares every member of `from` with `object`.
 void json_set_all(Json *object, const Json *from);
 
 char *json_format(const Json *value);        // one line
 char *json_format_pretty(const Json *value); // indented
+char *json_spell(const Json *value);         // a string as it is, and anything else as one line

@@ -10,7 +10,7 @@ add_library(longhaul_coordinator STATIC
   dashboard/accepted.c dashboard/dashboard.c dashboard/findings.c dashboard/history.c dashboard/levels.c
   dashboard/past_run.c dashboard/series.c dashboard/site.c dashboard/site_data.c dashboard/trend.c
   export/export.c export/github_benchmark.c export/junit.c export/lm_eval.c export/longbench.c
-  export/markdown_report.c export/out_folder.c export/prometheus.c export/sample_files.c export/wording.c
+  export/markdown_report.c export/out_folder.c export/prometheus.c export/sample_files.c report/result_row.c
   completion.c examples.c man_page.c
   markdown.c sheet.c
   plan/byte_text.c plan/prompts.c

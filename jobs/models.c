@@ -64,8 +64,7 @@ static Json *multiply_theta(Fields *fields, const char *source, const Json *conf
     if (!files || !model_config_load(&own, hub_model_folder(files), overrides, &fields->problem))
         return NULL;
     Json *multiplied = json_new_object();
-    for (JsonMember member = json_first(config); member.key; member = json_next(member))
-        json_set(multiplied, member.key, json_ref(member.value));
+    json_set_all(multiplied, config);
     json_set(multiplied, "rope_theta", json_new_double(own.ropes[0].theta * factor));
     return json_set(fields->resolved, "config", multiplied);
 }

@@ -10,7 +10,7 @@ static const char *const ROW_LABELS[] = {"model", "task", "policy", "protocol", 
 
 static void copy_fields(Json *to, const Json *from, const char *const *names) {
     for (; *names; names++)
-        json_set(to, *names, json_ref(json_get(from, *names)));
+        json_set_from(to, from, *names);
 }
 
 static bool check_results(const Json *results, const char *path, GError **error) {
@@ -109,9 +109,7 @@ Json *comparison_match(const Comparison *comparison, const Json *rows_a, const J
             if (wanted && !wanted(json_at(rows, i)))
                 continue;
             g_autofree char *key = comparison_key(comparison, json_at(rows, i), labels);
-            Json *match = json_get(matches, key);
-            if (!match)
-                match = json_set(matches, key, json_new_array());
+            Json *match = json_child(matches, key, json_new_array);
             while (json_length(match) < SIDES)
                 json_append(match, json_new_array());
             json_append(json_at(match, side), json_ref(json_at(rows, i)));
@@ -191,14 +189,9 @@ void comparison_judge(Comparison *comparison, double threshold) {
                                                : "no change"));
 }
 
-bool same_json(const Json *a, const Json *b) {
-    g_autofree char *first = json_format(a), *second = json_format(b);
-    return strcmp(first, second) == 0;
-}
-
 void add_distinct(Json *list, Json *value) {
     for (size_t i = 0; i < json_length(list); i++)
-        if (same_json(json_at(list, i), value))
+        if (json_equal(json_at(list, i), value))
             return;
     json_append(list, json_ref(value));
 }

@@ -55,5 +55,4 @@ void comparison_note(Comparison *comparison, const char *format, ...) G_GNUC_PRI
 // Gives every row its interval and verdict, and the report its totals.
 void comparison_judge(Comparison *comparison, double threshold);
 
-bool same_json(const Json *a, const Json *b);
 void add_distinct(Json *list, Json *value); // takes a reference of its own

@@ -112,13 +112,13 @@ static bool same_members(const Json *a, const Json *b) {
 static void add_differences(Json *list, const char *kind, const Json *of_a, const Json *of_b) {
     for (JsonMember fact = json_first(of_a); fact.key; fact = json_next(fact)) {
         Json *a = value_of(fact.value), *b = value_of(json_get(of_b, fact.key));
-        if (!json_has(of_b, fact.key) || same_json(a, b) ||
+        if (!json_has(of_b, fact.key) || json_equal(a, b) ||
             (strcmp(kind, "hardware") == 0 && same_members(a, b)))
             continue;
         Json *difference = json_append(list, json_new_object());
         json_set(difference, "kind", json_new_string(kind));
         json_set(difference, "what", json_new_string(fact.key));
-        json_set(difference, "task", json_ref(json_get(fact.value, "task")));
+        json_set_from(difference, fact.value, "task");
         json_set(difference, "a", json_ref(a));
         json_set(difference, "b", json_ref(b));
     }

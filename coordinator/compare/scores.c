@@ -3,6 +3,7 @@
 #include "coordinator/compare/differences.h"
 #include "coordinator/compare/pairing.h"
 #include "coordinator/report/clusters.h"
+#include "coordinator/report/result_row.h"
 
 #include <math.h>
 
@@ -53,8 +54,7 @@ static GPtrArray *add_to_group(GHashTable *groups, char *key, Score *score) {
 // Splits and averages hold these samples again, and the other perplexities these losses in other units.
 static bool is_primary(const Json *row) {
     static const char *const derived[] = {"word_perplexity", "byte_perplexity", "bits_per_byte", NULL};
-    return !json_has(row, "benchmark") && !json_has(row, "of") && !json_length(json_get(row, "params")) &&
-           !g_strv_contains(derived, json_string(json_get(row, "metric")));
+    return row_covers_task(row) && !g_strv_contains(derived, json_string(json_get(row, "metric")));
 }
 
 static void add_score(Scores *scores, const Json *match) {
@@ -68,10 +68,6 @@ static void add_score(Scores *scores, const Json *match) {
     g_ptr_array_add(scores->scores, score);
     score->first_metric =
         add_to_group(scores->by_series, comparison_key(scores->comparison, row, SERIES), score)->len == 1;
-}
-
-static bool agree(const Json *a, const Json *b, const char *key) {
-    return same_json(json_get(a, key), json_get(b, key));
 }
 
 static double scored_text(const Json *line, const char *key) {
@@ -90,7 +86,7 @@ static double figure_of(const Score *score, const Json *line) {
 
 static void add_flip(Score *score, const Json *a, const Json *b) {
     Json *flip = json_append(score->flips, json_new_object());
-    json_set(flip, "id", json_ref(json_get(b, "id")));
+    json_set_from(flip, b, "id");
     json_set(flip, "a", json_new_double(figure_of(score, a)));
     json_set(flip, "b", json_new_double(figure_of(score, b)));
     json_set(flip, "output_a", json_ref(json_get(a, "output")));
@@ -129,11 +125,11 @@ static bool add_pair(void *context, const Json *a, const Json *b, GError **error
     const GPtrArray *series = g_hash_table_lookup(scores->by_series, key);
     if (!series || json_get(a, "error") || json_get(b, "error"))
         return true;
-    bool same_question = agree(a, b, "answers") && agree(a, b, "params");
-    bool same_tokens = agree(a, b, "output_ids");
+    bool same_question = same_field(a, b, "answers") && same_field(a, b, "params");
+    bool same_tokens = same_field(a, b, "output_ids");
     bool same_prompt =
-        agree(a, b, "prompt_tokens") && agree(a, b, "truncated") &&
-        (!json_get(a, "prompt_hash") || !json_get(b, "prompt_hash") || agree(a, b, "prompt_hash"));
+        same_field(a, b, "prompt_tokens") && same_field(a, b, "truncated") &&
+        (!json_get(a, "prompt_hash") || !json_get(b, "prompt_hash") || same_field(a, b, "prompt_hash"));
     for (unsigned i = 0; i < series->len; i++) {
         Score *score = series->pdata[i];
         if (!isfinite(figure_of(score, a) + figure_of(score, b)))
@@ -148,7 +144,7 @@ static bool add_pair(void *context, const Json *a, const Json *b, GError **error
         }
         add_figures(score, a, b);
         score->other_prompts += !same_prompt;
-        score->other_outputs += score->kind == CHANGE_OF_SCORE ? !agree(a, b, "output")
+        score->other_outputs += score->kind == CHANGE_OF_SCORE ? !same_field(a, b, "output")
                                                                : figure_of(score, a) != figure_of(score, b);
     }
     return true;
@@ -169,8 +165,7 @@ static void leave_out(Comparison *comparison, const Score *score) {
 }
 
 static bool is_partial(const Score *score) {
-    return json_flag(json_get(score->rows[RUN_A], "partial"), false) ||
-           json_flag(json_get(score->rows[RUN_B], "partial"), false);
+    return row_is_partial(score->rows[RUN_A]) || row_is_partial(score->rows[RUN_B]);
 }
 
 static bool inputs_changed(const Comparison *comparison, const Score *score) {

@@ -1,6 +1,7 @@
 #include "coordinator/compare/text.h"
 
 #include "coordinator/compare/comparison.h"
+#include "coordinator/report/result_row.h"
 #include "coordinator/sheet.h"
 #include "coordinator/terminal.h"
 
@@ -24,7 +25,7 @@ static char *excerpt(const Json *value, size_t most) {
 static void append_word(GString *words, const char *before, const Json *value) {
     if (!value)
         return;
-    g_autofree char *text = json_string(value) ? g_strdup(json_string(value)) : json_format(value);
+    g_autofree char *text = json_spell(value);
     g_string_append_printf(words, "%s%s%s", words->len ? " " : "", before, text);
 }
 
@@ -45,9 +46,7 @@ static GString *title_of(const Json *row) {
 static void add_to_tables(Json *tables, const Json *rows) {
     for (size_t i = 0; i < json_length(rows); i++) {
         g_autoptr(GString) title = title_of(json_at(rows, i));
-        Json *table = json_get(tables, title->str);
-        json_append(table ? table : json_set(tables, title->str, json_new_array()),
-                    json_ref(json_at(rows, i)));
+        json_append(json_child(tables, title->str, json_new_array), json_ref(json_at(rows, i)));
     }
 }
 
@@ -75,7 +74,8 @@ static void append_head(Sheet sheet, const Json *report) {
 static bool is_shared(const Json *table, JsonMember param) {
     for (size_t i = 0; i < json_length(table); i++) {
         const Json *row = json_at(table, i);
-        if (!json_has(row, "points") && !same_json(json_get(json_get(row, "params"), param.key), param.value))
+        if (!json_has(row, "points") &&
+            !json_equal(json_get(json_get(row, "params"), param.key), param.value))
             return false;
     }
     return true;
@@ -110,7 +110,7 @@ static void add_figures(Columns *columns, const Json *row) {
 
 static void add_row(Columns *columns, const Json *row, const Json *shared) {
     g_autoptr(GString) name = name_of(row, shared);
-    const char *partial = json_flag(json_get(row, "partial"), false) ? "*" : "";
+    const char *partial = row_is_partial(row) ? "*" : "";
     columns_add(columns, "%s", name->len ? name->str : "-");
     add_figures(columns, row);
     if (json_has(row, "rounds_a"))

@@ -150,7 +150,7 @@ static void compare_pools(Timings *timings, const Json *rows_a, const Json *rows
     json_set(row, "rounds_b", json_new_int(b.rounds->len));
     json_set(row, "partial", json_new_bool(a.lost || b.lost));
     for (const char *const *label = PLACE; name_place && *label; label++)
-        json_set(row, *label, json_ref(json_get(like, *label)));
+        json_set_from(row, like, *label);
 }
 
 // Workers are numbered anew in each run. So they are told apart by device and hosts where both runs used the

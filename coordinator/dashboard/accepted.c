@@ -88,7 +88,7 @@ static Json *line_for(const Json *finding, const char *reason) {
     json_set(line, "reason", json_new_string(reason));
     for (const char *const *key = copied; *key; key++)
         if (json_get(finding, *key))
-            json_set(line, *key, json_ref(json_get(finding, *key)));
+            json_set_from(line, finding, *key);
     return line;
 }
 

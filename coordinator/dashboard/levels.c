@@ -19,10 +19,6 @@ typedef struct {
     double deviation, freedom, assumed, most;
 } Noise;
 
-static int smallest_first(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 // Student's bound is boundless after a few runs. Until it is the tighter one, the assumed noise decides, or
 // twice the measured noise if that is more.
 static double reach_of(Noise noise, double chance) {
@@ -38,7 +34,7 @@ static Noise measure_noise(const double *values, size_t count, double assumed, d
     g_autofree double *gaps = g_new(double, count);
     for (size_t i = 0; i < gap_count; i++)
         gaps[i] = fabs(values[i + 1] - values[i]) / M_SQRT2;
-    qsort(gaps, gap_count, sizeof *gaps, smallest_first);
+    qsort(gaps, gap_count, sizeof *gaps, reals_ascending);
     Noise noise = {.assumed = assumed, .most = fmax(assumed, most)};
     double squares = 0;
     for (size_t i = 0; i < gap_count; i++) {

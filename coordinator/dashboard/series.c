@@ -72,7 +72,7 @@ static Json *labels_of(const Json *row, const PastRun *run) {
     const Json *environment = json_get(run->header, "environment");
     Json *labels = json_new_object();
     for (int i = MODEL; i <= METRIC; i++)
-        json_set(labels, LABELS[i], json_ref(json_get(row, LABELS[i])));
+        json_set_from(labels, row, LABELS[i]);
     bool own_limit = json_has(row, "limit") || json_has(row, "benchmark");
     json_set(labels, "limit", json_ref(json_get(own_limit ? row : environment, "limit")));
     const char *device = json_string(json_get(row, "device"));
@@ -106,7 +106,7 @@ static char *subject_of(const Json *labels, const Setup *setup) {
 static void append_label(GString *name, const char *key, const Json *value) {
     if (!value)
         return;
-    g_autofree char *text = json_string(value) ? g_strdup(json_string(value)) : json_format(value);
+    g_autofree char *text = json_spell(value);
     g_string_append_printf(name, "%s%s%s%s", name->len ? " " : "", key ? key : "", key ? "=" : "", text);
 }
 

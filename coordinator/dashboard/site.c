@@ -102,7 +102,7 @@ static bool write_comparison(const PastRun *run, const char *folder, const char 
     g_autofree char *title = g_strdup_printf("%s against %s", run->name, run->previous->name);
     g_autoptr(Json) data = json_new_object();
     json_set(data, "title", json_new_string(title));
-    json_set(data, "verdict", json_ref(json_get(report, "verdict")));
+    json_set_from(data, report, "verdict");
     json_set(data, "text", json_new_string(text));
     g_autofree char *json = json_format(data), *page = web_document("comparison", title, json);
     return save_text(folder, name, page, error);

@@ -21,7 +21,7 @@ static Json *describe_run(const PastRun *run) {
     json_set(fields, "started", json_new_int(run->started));
     json_set(fields, "state", json_new_string(states[run->state]));
     json_set(fields, "problem", json_new_string(run->problem));
-    json_set(fields, "tags", json_ref(json_get(run->header, "tags")));
+    json_set_from(fields, run->header, "tags");
     json_set(fields, "setup", run->setup ? json_new_int(run->setup->index) : NULL);
     json_set(fields, "previous", run->previous ? json_new_int(run->previous->index) : NULL);
     json_set(fields, "differences", run->previous ? differences_of(run) : json_new_array());

@@ -1,6 +1,6 @@
 // github-action-benchmark's custom JSON, in which a whole file has one direction.
 #include "coordinator/export/formats.h"
-#include "coordinator/export/wording.h"
+#include "coordinator/report/result_row.h"
 
 #include <math.h>
 
@@ -8,12 +8,11 @@ static Json *describe(const Json *row) {
     g_autofree char *task = row_task(row), *point = row_point(row), *extent = row_extent(row);
     g_autofree char *name = g_strdup_printf("%s: %s (%s)", task, field_text(row, "metric"), point);
     const Json *interval = json_get(row, "ci95");
-    g_autofree char *range = g_strdup_printf("%.6g to %.6g", json_number(json_at(interval, 0), NAN),
-                                             json_number(json_at(interval, 1), NAN));
+    g_autofree char *range = g_strdup_printf("%.6g to %.6g", row_interval(row).low, row_interval(row).high);
     Json *entry = json_new_object();
     json_set(entry, "name", json_new_string(name));
     json_set(entry, "unit", json_ref(json_get(row, "metric")));
-    json_set(entry, "value", json_ref(json_get(row, "value")));
+    json_set_from(entry, row, "value");
     if (interval)
         json_set(entry, "range", json_new_string(range));
     json_set(entry, "extra", json_new_string(extent));

@@ -1,6 +1,6 @@
 // JUnit's XML: a suite for each task, and a case for each row.
 #include "coordinator/export/formats.h"
-#include "coordinator/export/wording.h"
+#include "coordinator/report/result_row.h"
 #include "coordinator/terminal.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 // lm-eval's results and samples. Each policy counts as a model of its own, and percentages become fractions.
 #include "coordinator/export/sample_files.h"
-#include "coordinator/export/wording.h"
+#include "coordinator/report/result_row.h"
 #include "coordinator/report/statistics.h"
 
 #include <math.h>
@@ -16,14 +16,6 @@ static double in_its_units(const Json *row, double value) {
     return row_prefers_lower(row) ? value : value / 100;
 }
 
-static Json *child(Json *parent, const char *key) {
-    return json_get(parent, key) ? json_get(parent, key) : json_set(parent, key, json_new_object());
-}
-
-static void copy_field(Json *to, const char *key, const Json *from, const char *its_key) {
-    json_set(to, key, json_ref(json_get(from, its_key)));
-}
-
 static Json *hash_of(const char *text, size_t length) {
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, (gssize)length);
     return json_new_string(hash);
@@ -31,11 +23,11 @@ static Json *hash_of(const char *text, size_t length) {
 
 static void set_document(Json *line, const Json *sample) {
     static const char *const keys[] = {"id", "params", "answers", "prompt_tokens", "truncated", NULL};
-    Json *document = child(line, "doc");
+    Json *document = json_child(line, "doc", json_new_object);
     for (const char *const *key = keys; *key; key++)
-        copy_field(document, *key, sample, *key);
+        json_set_from(document, sample, *key);
     const Json *answers = json_get(sample, "answers");
-    g_autofree char *target = spell_value(json_length(answers) == 1 ? json_at(answers, 0) : answers);
+    g_autofree char *target = json_spell(json_length(answers) == 1 ? json_at(answers, 0) : answers);
     g_autofree char *text = json_format(document);
     json_set(line, "target", json_new_string(target));
     json_set(line, "doc_hash", hash_of(text, strlen(text)));
@@ -67,7 +59,7 @@ static Json *line_of(const SampleFile *file, const Json *sample, int64_t positio
     Json *line = json_new_object();
     json_set(line, "doc_id", json_new_int(position));
     set_document(line, sample);
-    child(line, "arguments");
+    json_child(line, "arguments", json_new_object);
     set_responses(line, sample);
     json_set(line, "filter", json_new_string("none"));
     Json *metrics = json_set(line, "metrics", json_new_array());
@@ -86,26 +78,26 @@ static Json *new_results(const Exported *run, const Json *row, const char *folde
         g_strdup_printf("pretrained=%s,policy=%s,protocol=%s", field_text(row, "model"),
                         field_text(row, "policy"), field_text(row, "protocol"));
     Json *results = json_new_object();
-    child(results, "results");
-    child(results, "group_subtasks");
-    Json *config = child(results, "config");
+    json_child(results, "results", json_new_object);
+    json_child(results, "group_subtasks", json_new_object);
+    Json *config = json_child(results, "config", json_new_object);
     json_set(config, "model", json_new_string("longhaul"));
     json_set(config, "model_args", json_new_string(arguments));
-    copy_field(config, "device", environment, "device");
-    copy_field(config, "limit", environment, "limit");
+    json_set_from(config, environment, "device");
+    json_set_from(config, environment, "limit");
     json_set(results, "date", json_new_double((double)started_seconds(run->results)));
     json_set(results, "model_source", json_new_string("longhaul"));
-    copy_field(results, "model_name", row, "model");
+    json_set(results, "model_name", json_ref(json_get(row, "model")));
     json_set(results, "model_name_sanitized", json_new_string(folder));
     return results;
 }
 
 static void add_group(Json *results, const Json *row, const char *name, OutFolder *out) {
-    Json *members = json_set(child(results, "group_subtasks"), name, json_new_array());
+    Json *members = json_set(json_child(results, "group_subtasks", json_new_object), name, json_new_array());
     for (size_t i = 0; i < json_length(json_get(row, "of")); i++)
         json_append(members,
                     json_new_string(out_folder_name(out, json_string(json_at(json_get(row, "of"), i)))));
-    copy_field(child(results, "groups"), name, json_get(results, "results"), name);
+    json_set_from(json_child(results, "groups", json_new_object), json_get(results, "results"), name);
 }
 
 // `scores` is NULL for an average.
@@ -115,10 +107,11 @@ static void add_row(Json *results, const Json *row, const char *name, const Rate
         g_strconcat(field_text(row, "task"), row_is_partial(row) ? " (partial)" : "", NULL);
     g_autofree char *key = g_strconcat(metric, ",none", NULL),
                     *error_key = g_strconcat(metric, "_stderr,none", NULL);
-    Json *task = child(child(results, "results"), name), *counts = child(child(results, "n-samples"), name);
+    Json *task = json_child(json_child(results, "results", json_new_object), name, json_new_object),
+         *counts = json_child(json_child(results, "n-samples", json_new_object), name, json_new_object);
     json_set(task, "name", json_new_string(name));
     json_set(task, "alias", json_new_string(alias));
-    copy_field(task, "sample_len", row, "n");
+    json_set(task, "sample_len", json_ref(json_get(row, "n")));
     if (json_get(row, "value"))
         json_set(task, key, json_new_double(in_its_units(row, json_number_in(row, "value"))));
     if (scores && scores->totals.count > 1 && !row_prefers_lower(row))
@@ -126,11 +119,13 @@ static void add_row(Json *results, const Json *row, const char *name, const Rate
     json_set(counts, "original",
              json_new_int((int64_t)(json_number_in(row, "n") + json_number_in(row, "failed") +
                                     json_number_in(row, "missing"))));
-    copy_field(counts, "effective", row, "n");
-    json_set(child(child(results, "higher_is_better"), name), metric, json_new_bool(!row_prefers_lower(row)));
-    json_set(child(child(results, "configs"), name), "task", json_new_string(name));
-    json_set(child(results, "versions"), name, NULL);
-    child(results, "n-shot");
+    json_set(counts, "effective", json_ref(json_get(row, "n")));
+    json_set(json_child(json_child(results, "higher_is_better", json_new_object), name, json_new_object),
+             metric, json_new_bool(!row_prefers_lower(row)));
+    json_set(json_child(json_child(results, "configs", json_new_object), name, json_new_object), "task",
+             json_new_string(name));
+    json_set(json_child(results, "versions", json_new_object), name, NULL);
+    json_child(results, "n-shot", json_new_object);
 }
 
 static const char *folder_of(const Json *row, OutFolder *out) {
@@ -173,7 +168,7 @@ bool export_lm_eval(const Exported *run, OutFolder *out, GError **error) {
         const char *folder = folder_of(row, out);
         g_autofree char *name = g_strdup_printf("%s/samples_%s_%s.jsonl", folder,
                                                 out_folder_name(out, field_text(row, "task")), time);
-        json_set(child(by_file, name), field_text(row, "metric"), json_ref(row));
+        json_set(json_child(by_file, name, json_new_object), field_text(row, "metric"), json_ref(row));
         g_hash_table_insert(scores, row, g_new0(RateTally, 1));
     }
     if (!json_length(by_file))

@@ -1,6 +1,6 @@
 // LongBench's prediction files, in the folders that its eval.py reads.
 #include "coordinator/export/sample_files.h"
-#include "coordinator/export/wording.h"
+#include "coordinator/report/result_row.h"
 #include "coordinator/terminal.h"
 
 #include <string.h>
@@ -9,7 +9,7 @@ static Json *prediction_of(const SampleFile *file, const Json *sample, int64_t p
     (void)position;
     Json *line = json_new_object();
     json_set(line, "pred", json_ref(json_get(sample, "output")));
-    json_set(line, "answers", json_ref(json_get(sample, "answers")));
+    json_set_from(line, sample, "answers");
     json_set(line, "all_classes", json_ref(json_get(json_get(file->row, "longbench"), "all_classes")));
     json_set(line, "length", json_new_int(json_int(json_get(sample, "source_length"), 0)));
     json_set(line, "_id", json_ref(json_get(sample, "id")));

@@ -1,6 +1,6 @@
 // The terminal's tables of scores, and a table for each benchmark.
 #include "coordinator/export/formats.h"
-#include "coordinator/export/wording.h"
+#include "coordinator/report/result_row.h"
 #include "coordinator/sheet.h"
 
 #include <math.h>
@@ -12,8 +12,7 @@ static void add_timing(Columns *table, const Json *row, bool opens_point) {
     columns_add(table, "%s%s", field_text(row, "metric"),
                 json_flag(json_get(row, "slow"), false) ? " (slow)" : "");
     columns_add(table, json_get(row, "value") ? "%.5g" : "-", json_number_in(row, "value"));
-    columns_add(table, interval ? "%.5g to %.5g" : "-", json_number(json_at(interval, 0), NAN),
-                json_number(json_at(interval, 1), NAN));
+    columns_add(table, interval ? "%.5g to %.5g" : "-", row_interval(row).low, row_interval(row).high);
     columns_add(table, "%s%s%s", extent, opens_point && json_get(row, "error") ? ": " : "",
                 opens_point ? field_text(row, "error") : "");
 }

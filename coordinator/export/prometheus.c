@@ -1,7 +1,7 @@
 // Prometheus's text format, as node_exporter's textfile collector reads it: gauges, with no timestamps.
 #include "common/decimal.h"
 #include "coordinator/export/formats.h"
-#include "coordinator/export/wording.h"
+#include "coordinator/report/result_row.h"
 #include "coordinator/terminal.h"
 
 #include <math.h>
@@ -12,11 +12,11 @@ static double value_of(const Json *row) {
 }
 
 static double low_of(const Json *row) {
-    return json_number(json_at(json_get(row, "ci95"), 0), NAN);
+    return row_interval(row).low;
 }
 
 static double high_of(const Json *row) {
-    return json_number(json_at(json_get(row, "ci95"), 1), NAN);
+    return row_interval(row).high;
 }
 
 static double count_of(const Json *row) {
@@ -68,7 +68,7 @@ static char *labels_of(const char *of_run, const Json *row) {
                                        "limit", "worker", "device", NULL};
     GString *labels = g_string_new(of_run);
     for (const char *const *key = keys; *key; key++) {
-        g_autofree char *value = spell_value(json_get(row, *key));
+        g_autofree char *value = json_spell(json_get(row, *key));
         append_label(labels, *key, json_get(row, *key) ? value : "");
     }
     g_autofree char *params = row_params(row);

@@ -1,6 +1,6 @@
 #include "coordinator/export/sample_files.h"
 
-#include "coordinator/export/wording.h"
+#include "coordinator/report/result_row.h"
 #include "coordinator/store/samples.h"
 
 typedef struct {
@@ -28,10 +28,6 @@ GArray *sample_files_new(void) {
     GArray *files = g_array_new(false, false, sizeof(SampleFile));
     g_array_set_clear_func(files, clear_file);
     return files;
-}
-
-bool row_covers_task(const Json *row) {
-    return !json_has(row, "benchmark") && !json_has(row, "of") && !json_length(json_get(row, "params"));
 }
 
 static char *labels_of(const Json *row, bool with_policy) {

@@ -14,9 +14,6 @@ typedef Json *(*SampleLine)(const SampleFile *file, const Json *sample, int64_t 
 
 GArray *sample_files_new(void); // of SampleFile
 
-// Whether the row is of one task's samples, all of them: no split, average or timing.
-bool row_covers_task(const Json *row);
-
 // A file with no line is not made.
 bool sample_files_write(const GArray *files, SampleLine line, const Exported *run, OutFolder *out,
                         GError **error);

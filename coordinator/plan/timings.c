@@ -48,11 +48,6 @@ static const ModelSetup *resolve(Planner *planner, const char *dtype, const char
                : NULL;
 }
 
-static const char *name_or(const Json *params, const char *key, const char *fallback) {
-    const char *name = json_string(json_get(params, key));
-    return name ? name : fallback;
-}
-
 static Measurement first_round(const Series *series) {
     return round_measurement(&(Round){.series = series});
 }
@@ -81,11 +76,12 @@ static bool check_attention(Planner *planner, const char *device, AttentionPoint
 }
 
 static bool settle_attention(Planner *planner, Series *series, GError **error) {
-    const char *dtype = name_or(series->params, PARAM_DTYPE, planner->job->dtype);
+    const char *dtype = json_text_in(series->params, PARAM_DTYPE, planner->job->dtype);
     bool fp8 = strcmp(dtype, FP8_NAME) == 0;
-    const ModelSetup *setup = resolve(planner, fp8 ? FP8_GIVEN_AS : dtype,
-                                      name_or(series->params, PARAM_IMPLEMENTATION, planner->job->attention),
-                                      first_round(series).attention.head_size, error);
+    const ModelSetup *setup =
+        resolve(planner, fp8 ? FP8_GIVEN_AS : dtype,
+                json_text_in(series->params, PARAM_IMPLEMENTATION, planner->job->attention),
+                first_round(series).attention.head_size, error);
     if (!setup)
         return false;
     json_set(series->params, PARAM_DTYPE, json_new_string(fp8 ? FP8_NAME : setup->dtype));
@@ -126,9 +122,9 @@ static bool settle_generation(Planner *planner, Series *series, GError **error) 
     if (planner->cli->batch && point.batch > planner->cli->batch)
         return bad_input(error, "a 'batch_size' of %d cannot be decoded together under --batch %d",
                          point.batch, planner->cli->batch);
-    const ModelSetup *setup =
-        resolve(planner, model->setup.dtype, name_or(series->params, PARAM_ATTENTION, model->setup.attention),
-                model->config.head_size, error);
+    const ModelSetup *setup = resolve(planner, model->setup.dtype,
+                                      json_text_in(series->params, PARAM_ATTENTION, model->setup.attention),
+                                      model->config.head_size, error);
     if (!setup)
         return false;
     series->setup = with_attention(planner->timings->variants, model, setup->attention);

@@ -22,8 +22,8 @@ static void add_series(Columns *table, const Series *series) {
         columns_add(table, "%s", series->policy->label);
     }
     for (JsonMember param = json_first(series->params); param.key; param = json_next(param)) {
-        g_autofree char *value = json_format(param.value);
-        columns_add(table, "%s", json_string(param.value) ? json_string(param.value) : value);
+        g_autofree char *value = json_spell(param.value);
+        columns_add(table, "%s", value);
     }
     int iterations = 0;
     for (Round round = {.series = series}; round.number < series->point->rounds; round.number++)

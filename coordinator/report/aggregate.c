@@ -258,11 +258,11 @@ static Json *describe_row(const Aggregate *aggregate, size_t policy, size_t metr
     const Json *heading = aggregate->heading;
     const Series *series = &aggregate->series[policy];
     Json *row = json_new_object();
-    json_set(row, "model", json_ref(json_get(heading, "model")));
-    json_set(row, "task", json_ref(json_get(heading, "task")));
+    json_set_from(row, heading, "model");
+    json_set_from(row, heading, "task");
     json_set(row, "policy", json_ref(json_at(json_get(heading, "policies"), policy)));
     json_set(row, "params", json_ref(aggregate->params));
-    json_set(row, "protocol", json_ref(json_get(heading, "protocol")));
+    json_set_from(row, heading, "protocol");
     json_set(row, "metric", json_new_string(aggregate->metrics[metric].name));
     json_set(row, "direction",
              json_new_string(aggregate->metrics[metric].form == METRIC_PERCENT ? "higher" : "lower"));
@@ -270,7 +270,7 @@ static Json *describe_row(const Aggregate *aggregate, size_t policy, size_t metr
     json_set(row, "failed", json_new_int(series->failed));
     json_set(row, "missing", json_new_int(series->missing));
     json_set(row, "partial", json_new_bool(series->failed || series->missing));
-    json_set(row, "limit", json_ref(json_get(heading, "limit")));
+    json_set_from(row, heading, "limit");
     const Measure *measure = &series->measures[metric];
     if (measure->score_clusters.totals.totals.count < measure->scores.count)
         json_set(row, "contexts", json_new_int(measure->score_clusters.totals.totals.count));
@@ -279,7 +279,7 @@ static Json *describe_row(const Aggregate *aggregate, size_t policy, size_t metr
     json_set(row, "cells", describe_cells(aggregate, policy, metric));
     for (const char *const *key = (const char *const[]){"settings", "chat", "longbench", NULL}; *key; key++)
         if (json_get(heading, *key))
-            json_set(row, *key, json_ref(json_get(heading, *key)));
+            json_set_from(row, heading, *key);
     if (json_get(heading, "loss_by_position") && metric == 0)
         json_set(row, "loss_by_position", describe_losses(series));
     return row;

@@ -1,6 +1,7 @@
 #include "coordinator/report/averages.h"
 
 #include "coordinator/report/measure.h"
+#include "coordinator/report/result_row.h"
 
 #include <math.h>
 
@@ -25,10 +26,6 @@ void averages_free(Averages *averages) {
     g_free(averages);
 }
 
-static Json *child(Json *parent, const char *key, Json *(*make)(void)) {
-    return json_get(parent, key) ? json_get(parent, key) : json_set(parent, key, make());
-}
-
 // The list for a row's model, protocol, split and policy under this name.
 static Json *list_for(Json *tree, const Json *row, Json *name) {
     g_autoptr(Json) labels = json_new_array();
@@ -37,7 +34,8 @@ static Json *list_for(Json *tree, const Json *row, Json *name) {
     json_append(labels, json_ref(name));
     json_append(labels, json_ref(json_get(row, "params")));
     g_autofree char *key = json_format(labels);
-    return child(child(tree, key, json_new_object), json_string(json_get(row, "policy")), json_new_array);
+    return json_child(json_child(tree, key, json_new_object), json_string(json_get(row, "policy")),
+                      json_new_array);
 }
 
 static void add_member(Json *tree, Json *entry, const char *name, Json *row) {
@@ -86,9 +84,8 @@ static Combined combine(const Json *members, const char *inner, const char *key)
         sum.value += weight * value;
         sum.weight += weight;
         sum.count += json_int(json_get(fields, "n"), 0);
-        sum.interval.low += pow(weight * (value - json_number(json_at(json_get(fields, "ci95"), 0), NAN)), 2);
-        sum.interval.high +=
-            pow(weight * (value - json_number(json_at(json_get(fields, "ci95"), 1), NAN)), 2);
+        sum.interval.low += pow(weight * (value - row_interval(fields).low), 2);
+        sum.interval.high += pow(weight * (value - row_interval(fields).high), 2);
     }
     sum.interval = (Interval){sum.value - sqrt(sum.interval.low), sum.value + sqrt(sum.interval.high)};
     return sum;
@@ -97,10 +94,9 @@ static Combined combine(const Json *members, const char *inner, const char *key)
 // An average shows every setting of its tasks.
 static void merge_settings(Json *row, const Json *settings) {
     for (JsonMember setting = json_first(settings); setting.key; setting = json_next(setting)) {
-        Json *merged = child(row, "settings", json_new_object);
-        g_autofree char *own = json_format(setting.value),
-                        *earlier = json_format(json_get(merged, setting.key));
-        bool agrees = !json_get(merged, setting.key) || g_str_equal(own, earlier);
+        Json *merged = json_child(row, "settings", json_new_object);
+        bool agrees =
+            !json_get(merged, setting.key) || json_equal(json_get(merged, setting.key), setting.value);
         json_set(merged, setting.key, agrees ? json_ref(setting.value) : json_new_string("varies"));
     }
 }
@@ -109,7 +105,7 @@ static Json *new_row(const Json *members, const char *name, const char *metric) 
     Json *row = json_new_object(), *tasks = json_new_array(), *limit = NULL;
     bool partial = false;
     for (const char *const *label = LABELS; *label; label++)
-        json_set(row, *label, json_ref(json_get(row_at(members, 0), *label)));
+        json_set_from(row, row_at(members, 0), *label);
     json_set(row, "task", json_ref(entry_at(members, 0, name)));
     json_set(row, "metric", json_new_string(metric));
     json_set(row, "direction", json_new_string("higher"));
@@ -123,7 +119,7 @@ static Json *new_row(const Json *members, const char *name, const char *metric) 
         Json *own = json_get(row_at(members, i), "limit");
         limit = json_int(own, INT64_MAX) < json_int(limit, INT64_MAX) ? own : limit;
         merge_settings(row, json_get(row_at(members, i), "settings"));
-        partial |= json_flag(json_get(row_at(members, i), "partial"), false);
+        partial |= row_is_partial(row_at(members, i));
         json_append(tasks, json_ref(json_get(row_at(members, i), "task")));
     }
     json_set(row, "partial", json_new_bool(partial));

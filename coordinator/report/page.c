@@ -69,8 +69,8 @@ static char *format_data(ReportPage *page, const char *folder, const Json *heade
     g_autofree char *job_path = g_build_filename(folder, JOB_FILE, NULL);
     g_autoptr(Json) data = json_new_object();
     json_set(data, "run", json_ref(results));
-    json_set(data, "command", json_ref(json_get(header, "command")));
-    json_set(data, "directory", json_ref(json_get(header, "directory")));
+    json_set_from(data, header, "command");
+    json_set_from(data, header, "directory");
     json_set(data, "job",
              json_load(job_path, NULL)); // no score depends on it; the page says if it is missing
     json_set(data, "sections", json_ref(page->sections));

@@ -4,7 +4,7 @@ enum { SPANS_OF_ALL = 10000, FEWEST_SPANS = 8, MOST_SPANS = 200, PROGRESS_POINTS
 
 typedef struct {
     int64_t from, to;
-} Span;
+} Period;
 
 typedef struct {
     Json *fields;
@@ -48,7 +48,7 @@ static Worker *worker_of(Timeline *timeline, const RecordView *record) {
     Worker *worker = g_hash_table_lookup(timeline->by_name, name->str);
     if (!worker) {
         worker = g_new(Worker, 1);
-        *worker = (Worker){json_new_object(), g_array_new(false, false, sizeof(Span)), 0};
+        *worker = (Worker){json_new_object(), g_array_new(false, false, sizeof(Period)), 0};
         json_set(worker->fields, "hosts", slice_parse(record->hosts));
         json_set(worker->fields, "group", slice_parse(record->group));
         json_set(worker->fields, "device", slice_parse(record->device));
@@ -58,21 +58,21 @@ static Worker *worker_of(Timeline *timeline, const RecordView *record) {
     return worker;
 }
 
-static bool absorb(Span *span, Span other, int64_t longest_pause) {
+static bool absorb(Period *span, Period other, int64_t longest_pause) {
     if (other.from > span->to + longest_pause || other.to + longest_pause < span->from)
         return false;
-    *span = (Span){MIN(span->from, other.from), MAX(span->to, other.to)};
+    *span = (Period){MIN(span->from, other.from), MAX(span->to, other.to)};
     return true;
 }
 
 void timeline_add(Timeline *timeline, const RecordView *record) {
-    Span span = {slice_int(record->sent_ms, 0), slice_int(record->finished_ms, 0)};
+    Period span = {slice_int(record->sent_ms, 0), slice_int(record->finished_ms, 0)};
     if (span.from <= 0 || span.to < span.from)
         return;
     Worker *worker = worker_of(timeline, record);
     GArray *spans = worker->spans;
     worker->results++;
-    if (!spans->len || !absorb(&g_array_index(spans, Span, spans->len - 1), span, 0))
+    if (!spans->len || !absorb(&g_array_index(spans, Period, spans->len - 1), span, 0))
         g_array_append_val(spans, span);
     g_array_append_val(timeline->finishes, span.to);
 }
@@ -86,8 +86,9 @@ static int earliest_first(const void *a, const void *b) {
 static void close_pauses(GArray *sorted, int64_t longest_pause) {
     unsigned kept = 1;
     for (unsigned i = 1; i < sorted->len; i++)
-        if (!absorb(&g_array_index(sorted, Span, kept - 1), g_array_index(sorted, Span, i), longest_pause))
-            g_array_index(sorted, Span, kept++) = g_array_index(sorted, Span, i);
+        if (!absorb(&g_array_index(sorted, Period, kept - 1), g_array_index(sorted, Period, i),
+                    longest_pause))
+            g_array_index(sorted, Period, kept++) = g_array_index(sorted, Period, i);
     g_array_set_size(sorted, kept);
 }
 
@@ -103,14 +104,14 @@ static Json *describe_worker(const Worker *worker, unsigned most_spans) {
     close_pauses(spans, 0);
     int64_t busy = 0;
     for (unsigned i = 0; i < spans->len; i++)
-        busy += g_array_index(spans, Span, i).to - g_array_index(spans, Span, i).from;
+        busy += g_array_index(spans, Period, i).to - g_array_index(spans, Period, i).from;
     for (int64_t pause = 1; spans->len > most_spans; pause *= 2)
         close_pauses(spans, pause);
     json_set(worker->fields, "results", json_new_int(worker->results));
     json_set(worker->fields, "busy_ms", json_new_int(busy));
     Json *list = json_set(worker->fields, "spans", json_new_array());
     for (unsigned i = 0; i < spans->len; i++)
-        append_pair(list, g_array_index(spans, Span, i).from, g_array_index(spans, Span, i).to);
+        append_pair(list, g_array_index(spans, Period, i).from, g_array_index(spans, Period, i).to);
     return json_ref(worker->fields);
 }
 

@@ -56,16 +56,12 @@ static void report_clear(Report *report) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Report, report_clear)
 
-static void copy_field(Json *to, const Json *from, const char *name) {
-    json_set(to, name, json_ref(json_get(from, name)));
-}
-
 static char *opening_of(const Json *heading, size_t policy) {
     g_autoptr(Json) labels = json_new_object();
-    copy_field(labels, heading, "model");
-    copy_field(labels, heading, "task");
+    json_set_from(labels, heading, "model");
+    json_set_from(labels, heading, "task");
     json_set(labels, "policy", json_ref(json_at(json_get(heading, "policies"), policy)));
-    copy_field(labels, heading, "protocol");
+    json_set_from(labels, heading, "protocol");
     char *text = json_format(labels);
     text[strlen(text) - 1] = ',';
     return text;
@@ -259,10 +255,10 @@ static Json *describe_results(const Report *report) {
     const Json *header = index_header(report->index);
     Json *results = json_new_object();
     json_set(results, "format", json_new_int(RUN_FORMAT));
-    copy_field(results, header, "name");
+    json_set_from(results, header, "name");
     json_set(results, "complete", json_new_bool(!report->failed && !report->missing));
-    copy_field(results, header, "started");
-    copy_field(results, header, "tags");
+    json_set_from(results, header, "started");
+    json_set_from(results, header, "tags");
     Json *environment = json_set(results, "environment", json_new_object());
     json_set_all(environment, json_get(header, "environment"));
     json_set(environment, "devices", json_new_keys(report->devices));
@@ -273,7 +269,7 @@ static Json *describe_results(const Report *report) {
     for (JsonMember member = json_first(report->hardware); member.key; member = json_next(member))
         json_append(hardware, json_ref(member.value));
     if (json_length(json_get(header, "unsupported")))
-        copy_field(results, header, "unsupported");
+        json_set_from(results, header, "unsupported");
     json_set(results, "results", json_ref(report->rows));
     return results;
 }

@@ -1,6 +1,7 @@
 #include "coordinator/report/table.h"
 
 #include "coordinator/report/measure.h"
+#include "coordinator/report/result_row.h"
 #include "coordinator/terminal.h"
 
 #include <inttypes.h>
@@ -39,13 +40,13 @@ static void add_row(Columns *table, const Json *row, bool percent) {
     }
     const Json *interval = json_get(row, "ci95");
     g_autofree char *bytes = format_bytes(number_of(row, "kv_bytes"));
-    columns_add(table, percent ? "%s%.1f" : "%s%.6g", json_flag(json_get(row, "partial"), false) ? "*" : "",
+    columns_add(table, percent ? "%s%.1f" : "%s%.6g", row_is_partial(row) ? "*" : "",
                 number_of(row, "value"));
     columns_add(table,
                 !interval ? "-"
                 : percent ? "%.1f-%.1f"
                           : "%.4g-%.4g",
-                json_number(json_at(interval, 0), 0), json_number(json_at(interval, 1), 0));
+                row_interval(row).low, row_interval(row).high);
     columns_add(table, "%.0f", number_of(row, "n"));
     add_difference(table, row, percent);
     columns_add(table, "%.0f%%", 100 * number_of(row, "kept"));
@@ -56,9 +57,8 @@ static void add_row(Columns *table, const Json *row, bool percent) {
 
 static void append_facts(GString *facts, const Json *object) {
     for (JsonMember fact = json_first(object); fact.key; fact = json_next(fact)) {
-        g_autofree char *value = json_format(fact.value);
-        g_string_append_printf(facts, "%s%s %s", facts->len ? ", " : " (", fact.key,
-                               json_string(fact.value) ? json_string(fact.value) : value);
+        g_autofree char *value = json_spell(fact.value);
+        g_string_append_printf(facts, "%s%s %s", facts->len ? ", " : " (", fact.key, value);
     }
 }
 
@@ -92,7 +92,7 @@ static void append_policy_notes(Sheet sheet, const Json *row) {
     const char *policy = json_text_in(row, "policy", NULL);
     int64_t clamped = json_int(json_get(row, "clamped"), 0),
             fell_back = json_int(json_get(row, "fell_back"), 0);
-    if (json_flag(json_get(row, "partial"), false))
+    if (row_is_partial(row))
         sheet_line(sheet, "  * %s is partial: %.0f scored, %.0f failed, %.0f not run", policy,
                    number_of(row, "n"), number_of(row, "failed"), number_of(row, "missing"));
     if (clamped)
@@ -159,8 +159,7 @@ static void append_effective_length(Sheet sheet, const Json *row) {
                                      length < number_of(row, "longest_tested") ? "" : " or more")
                    : g_strdup("below every length tested");
     sheet_line(sheet, "  %s, %s: %s%s", json_text_in(row, "policy", NULL),
-               json_text_in(row, "protocol", NULL), found,
-               json_flag(json_get(row, "partial"), false) ? " (partial)" : "");
+               json_text_in(row, "protocol", NULL), found, row_is_partial(row) ? " (partial)" : "");
 }
 
 void table_append_averages(Sheet sheet, const Json *rows) {

@@ -2,6 +2,7 @@
 
 #include "common/measurement.h"
 #include "coordinator/report/gpu_readings.h"
+#include "coordinator/report/result_row.h"
 #include "coordinator/report/statistics.h"
 #include "coordinator/report/timing_metrics.h"
 
@@ -182,8 +183,8 @@ static Json *describe_rounds(const Json *series, const Json *records, const char
     json_set(facts, "partial", json_new_bool(failed || missing));
     json_set(facts, "error", json_ref(failure));
     json_set(facts, "vs_full", NULL);
-    json_set(facts, "kernel", json_ref(json_get(measured, "kernel")));
-    json_set(facts, "timer", json_ref(json_get(measured, "timer")));
+    json_set_from(facts, measured, "kernel");
+    json_set_from(facts, measured, "timer");
     json_set(facts, "note", caveats_of(series, measured));
     json_set(facts, "device", json_new_string(device));
     describe_places(facts, records);
@@ -212,10 +213,8 @@ Json *timing_records_by_device(const Json *records) {
     for (size_t i = 0; i < json_length(records); i++) {
         Json *record = json_at(records, i);
         const char *device = json_string(json_get(record, "device"));
-        if (device && !json_has(by_device, device))
-            json_set(by_device, device, json_new_array());
         if (device)
-            json_append(json_get(by_device, device), json_ref(record));
+            json_append(json_child(by_device, device, json_new_array), json_ref(record));
     }
     return by_device;
 }
@@ -231,11 +230,6 @@ void timing_summarise(Json *summaries, const Json *series, const Json *records) 
         json_append(summaries, summarise(series, device.value, device.key, missing));
 }
 
-bool same_field(const Json *a, const Json *b, const char *name) {
-    g_autofree char *first = json_format(json_get(a, name)), *second = json_format(json_get(b, name));
-    return strcmp(first, second) == 0;
-}
-
 bool same_point(const Json *a, const Json *b) {
     return same_field(a, b, "params") && same_field(a, b, "policy") && same_field(a, b, "model") &&
            same_field(a, b, "task");
@@ -243,10 +237,6 @@ bool same_point(const Json *a, const Json *b) {
 
 static int fastest_first(const void *a, const void *b) {
     return reals_ascending(&(double){value_of(*(Json *const *)a)}, &(double){value_of(*(Json *const *)b)});
-}
-
-static double interval_end(const Json *row, int end) {
-    return json_number(json_at(json_get(row, "ci95"), end), NAN);
 }
 
 // Asking that the two intervals do not even touch keeps false alarms rare over many points and workers.
@@ -263,7 +253,7 @@ static void mark_slow(const Json *summaries, size_t first, size_t end, const cha
         double ratio = value_of(row) / value_of(median);
         json_set(row, "vs_median_worker", json_new_double(ratio));
         json_set(row, "slow",
-                 json_new_bool(ratio >= SLOW_RATIO && interval_end(row, 0) > interval_end(median, 1)));
+                 json_new_bool(ratio >= SLOW_RATIO && row_interval(row).low > row_interval(median).high));
     }
 }
 
@@ -308,6 +298,6 @@ Json *timing_sample_line(const Json *series, int number, const Json *record) {
         if (!isnan(value))
             json_set(scores, metric->name, json_new_double(value));
     }
-    json_set(line, "measured", json_ref(json_get(record, "measured")));
+    json_set_from(line, record, "measured");
     return line;
 }

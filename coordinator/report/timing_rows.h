@@ -21,7 +21,5 @@ void timing_note_hardware(Json *set, const Json *record);
 // A round's line of samples.jsonl. `number` counts from 0.
 Json *timing_sample_line(const Json *series, int number, const Json *record);
 
-// Whether two rows, or two params, agree in this field.
-bool same_field(const Json *a, const Json *b, const char *name);
 // Whether two rows are of the same point, on whichever worker and device.
 bool same_point(const Json *a, const Json *b);

@@ -2,6 +2,7 @@
 
 #include "coordinator/columns.h"
 #include "coordinator/report/gpu_readings.h"
+#include "coordinator/report/result_row.h"
 #include "coordinator/report/timing_rows.h"
 #include "coordinator/terminal.h"
 
@@ -23,7 +24,7 @@ static const Json *first_row(Block block, size_t index) {
 // Lists are joined by commas.
 static char *spell(const Json *value) {
     if (json_kind(value) != JSON_ARRAY)
-        return json_string(value) ? g_strdup(json_string(value)) : value ? json_format(value) : g_strdup("-");
+        return value ? json_spell(value) : g_strdup("-");
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < json_length(value); i++) {
         g_autofree char *item = spell(json_at(value, i));
@@ -36,11 +37,11 @@ static char *spell(const Json *value) {
 static Json *labels_of(const Json *row) {
     Json *labels = json_new_object();
     json_set_all(labels, json_get(row, "params"));
-    json_set(labels, "policy", json_ref(json_get(row, "policy")));
-    json_set(labels, "worker", json_ref(json_get(row, "worker")));
+    json_set_from(labels, row, "policy");
+    json_set_from(labels, row, "worker");
     json_set(labels, "hosts", json_get(row, "worker") ? json_ref(json_get(row, "hosts")) : NULL);
-    json_set(labels, "device", json_ref(json_get(row, "device")));
-    json_set(labels, "limit", json_ref(json_get(row, "limit")));
+    json_set_from(labels, row, "device");
+    json_set_from(labels, row, "limit");
     return labels;
 }
 
@@ -91,9 +92,9 @@ static void add_value(Columns *table, const Json *summary, const char *metric) {
 
 static void add_time(Columns *table, const Json *row) {
     const Json *interval = json_get(row, "ci95");
-    g_autofree char *low = figure(json_number(json_at(interval, 0), NAN));
-    g_autofree char *high = figure(json_number(json_at(interval, 1), NAN));
-    add_figure(table, json_flag(json_get(row, "partial"), false) ? "*" : "", json_number_in(row, "value"));
+    g_autofree char *low = figure(row_interval(row).low);
+    g_autofree char *high = figure(row_interval(row).high);
+    add_figure(table, row_is_partial(row) ? "*" : "", json_number_in(row, "value"));
     columns_add(table, "%s%s%s", low, interval ? "-" : "", interval ? high : "");
     add_figure(table, "", json_number_in(row, "median"));
     add_figure(table, "", json_number_in(row, "p95"));
@@ -202,7 +203,7 @@ static void append_notes(GString *text, Block block, const Json *varying) {
         g_autofree char *line = name_point(labels, varying),
                         *point = name_point(json_get(row, "params"), varying),
                         *aliases = spell(json_get(row, "aliases"));
-        if (json_flag(json_get(row, "partial"), false))
+        if (row_is_partial(row))
             note_once(text, said, "* partial: rounds failed or did not run");
         if (json_get(row, "error"))
             note_once(text, said, "failed at %s: %s", line, json_text_in(row, "error", "-"));

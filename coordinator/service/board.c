@@ -88,7 +88,7 @@ Json *board_read(const char *folder) {
     g_autoptr(Json) file = load_if_current(folder);
     Json *board = json_new_object();
     json_set(board, "running", json_new_bool(file != NULL));
-    json_set(board, "host", json_ref(json_get(file, "host")));
+    json_set_from(board, file, "host");
     json_set(board, "groups", file ? json_ref(json_get(file, "groups")) : json_new_array());
     Json *jobs = json_set(board, "jobs", json_new_array());
     for (size_t i = 0; i < json_length(ended); i++) {

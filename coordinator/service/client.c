@@ -35,8 +35,7 @@ static bool check_job(const Cli *cli, const Job *job, const WorkerFacts *facts, 
 static bool is_queued_already(const char *folder, const Job *job) {
     g_autofree char *path = queue_job_file(folder, job->name);
     g_autoptr(Json) queued = json_load(path, NULL);
-    g_autofree char *theirs = json_format(queued), *ours = json_format(job->resolved);
-    return strcmp(theirs, ours) == 0;
+    return json_equal(queued, job->resolved);
 }
 
 // Takes on the ticket of the same job, if that is in the queue.

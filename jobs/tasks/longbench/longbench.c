@@ -230,7 +230,7 @@ static void describe_subset(const Source *source, Json *heading) {
     Json *fields = json_set(heading, "longbench", json_new_object());
     json_set(fields, "subset", json_new_string(source->options->subset.facts->name));
     json_set(fields, "e", json_new_bool(source->options->subset.e));
-    json_set(fields, "all_classes", json_ref(json_get(last, "all_classes")));
+    json_set_from(fields, last, "all_classes");
 }
 
 static void longbench_describe(const void *data, Json *heading) {

@@ -1,11 +1,17 @@
-// How the exports put a row of results.json into words.
+// Reads a row of results.json, and puts it into words.
 #pragma once
 
 #include "common/json.h"
+#include "coordinator/report/statistics.h"
 
 const char *field_text(const Json *fields, const char *name); // "" for anything but a string
-char *spell_value(const Json *value);                         // a string as it is, and anything else as JSON
 
+// Whether two rows, samples or params agree in this field.
+bool same_field(const Json *a, const Json *b, const char *name);
+
+// Whether the row is of one task's samples, all of them: no split, average or timing.
+bool row_covers_task(const Json *row);
+Interval row_interval(const Json *row); // its ci95, or NaN
 bool row_is_partial(const Json *row);
 bool row_prefers_lower(const Json *row);
 bool rows_share_task(const Json *a, const Json *b); // and model

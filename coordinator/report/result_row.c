@@ -1,4 +1,4 @@
-#include "coordinator/export/wording.h"
+#include "coordinator/report/result_row.h"
 
 #include "coordinator/terminal.h"
 
@@ -10,8 +10,17 @@ const char *field_text(const Json *fields, const char *name) {
     return json_text_in(fields, name, "");
 }
 
-char *spell_value(const Json *value) {
-    return json_string(value) ? g_strdup(json_string(value)) : json_format(value);
+bool same_field(const Json *a, const Json *b, const char *name) {
+    return json_equal(json_get(a, name), json_get(b, name));
+}
+
+bool row_covers_task(const Json *row) {
+    return !json_has(row, "benchmark") && !json_has(row, "of") && !json_length(json_get(row, "params"));
+}
+
+Interval row_interval(const Json *row) {
+    const Json *ends = json_get(row, "ci95");
+    return (Interval){json_number(json_at(ends, 0), NAN), json_number(json_at(ends, 1), NAN)};
 }
 
 bool row_is_partial(const Json *row) {
@@ -28,7 +37,7 @@ bool rows_share_task(const Json *a, const Json *b) {
 }
 
 static void append_part(GString *parts, const char *key, const Json *value) {
-    g_autofree char *text = spell_value(value);
+    g_autofree char *text = json_spell(value);
     if (value)
         g_string_append_printf(parts, "%s%s%s%s", parts->len ? ", " : "", key, *key ? "=" : "", text);
 }
