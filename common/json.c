@@ -1,6 +1,7 @@
 #include "common/json.h"
 
 #include "common/decimal.h"
+#include "common/files.h"
 #include "common/json_slice.h"
 
 #include <json.h>
@@ -49,8 +50,8 @@ static const char *find_laxness(const char *text, size_t length, size_t *end) {
 }
 
 Json *json_parse(const char *text, size_t length, const char *name, size_t first_line, GError **error) {
-    if (length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
-        text += 3, length -= 3;
+    size_t bom = bom_length(text, length);
+    text += bom, length -= bom;
     if (length > INT_MAX) {
         bad_input(error, "%s:%zu: one JSON value may take at most 2 GiB", name, first_line);
         return NULL;

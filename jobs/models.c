@@ -1,5 +1,6 @@
 #include "jobs/models.h"
 
+#include "common/files.h"
 #include "common/hub/hub.h"
 #include "common/model_config.h"
 #include "jobs/settings/chat.h"
@@ -15,7 +16,7 @@ typedef struct {
 } ModelDefaults;
 
 static char *find_source(Fields *fields, Place place, const char *text) {
-    g_autofree char *folder = place_path(place, text);
+    g_autofree char *folder = expand_path(text, place.folder);
     if (g_file_test(folder, G_FILE_TEST_IS_DIR))
         return g_steal_pointer(&folder);
     g_autofree char *shown = printable(text);

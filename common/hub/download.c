@@ -1,5 +1,6 @@
 #include "common/hub/download.h"
 
+#include "common/files.h"
 #include "common/hub/leftovers.h"
 
 #include <errno.h>
@@ -7,7 +8,6 @@
 #include <glib/gstdio.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 enum { TERMINAL_INTERVAL = G_USEC_PER_SEC / 5, LOG_INTERVAL = 10 * G_USEC_PER_SEC };
@@ -81,11 +81,8 @@ static bool receive(const char *bytes, size_t length, void *data, GError **error
         return run_failure(error, "the server sent more than the size that it announced");
     if (transfer->checksum)
         g_checksum_update(transfer->checksum, (const guchar *)bytes, (gssize)length);
-    for (ssize_t written = 0; length > 0; bytes += written, length -= written) {
-        written = write(transfer->file, bytes, length);
-        if (written < 0)
-            return cannot_write(transfer->download, error);
-    }
+    if (!write_all(transfer->file, bytes, length))
+        return cannot_write(transfer->download, error);
     show_progress(transfer, false);
     return true;
 }
@@ -236,10 +233,9 @@ bool download_blob(Http *http, const Download *download, GError **error) {
     // The lock only saves a second download, so work goes on where it cannot be had.
     g_autofree char *lock_path = g_strdup(download->lock);
     int lock = open_in_new_folder(lock_path, false);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        fprintf(stderr, "Waiting for another process that is downloading %s\n", download->name);
-        flock(lock, LOCK_EX);
-    }
+    g_autofree char *doing = g_strconcat("downloading ", download->name, NULL);
+    if (lock >= 0)
+        lock_or_wait(lock, doing);
     GStatBuf status;
     bool cached =
         g_stat(download->blob, &status) == 0 && (download->size < 0 || status.st_size == download->size);

@@ -1,7 +1,7 @@
 // Downloads one file into a cache.
 #pragma once
 
-#include "common/hub/digest.h"
+#include "common/hub/checksums.h"
 #include "common/hub/http.h"
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "common/hub/environment.h"
 
+#include "common/files.h"
+
 #include <string.h>
 
 enum { DEFAULT_SECONDS = 10, MAX_SECONDS = 600 };
@@ -27,22 +29,17 @@ static long seconds(const char *value) {
     return given >= 1 ? (long)MIN(given, MAX_SECONDS) : DEFAULT_SECONDS;
 }
 
-static char *expanded(const char *path) {
-    return g_str_has_prefix(path, "~/") ? g_build_filename(g_get_home_dir(), path + 2, NULL)
-                                        : g_canonicalize_filename(path, NULL);
-}
-
 char *user_cache_path(const char *name) {
     const char *given = FIRST_SET("XDG_CACHE_HOME");
-    g_autofree char *folder = expanded(given ? given : "~/.cache");
+    g_autofree char *folder = expand_path(given ? given : "~/.cache", NULL);
     return g_build_filename(folder, name, NULL);
 }
 
 static char *path_under_home(const char *given, const char *name) {
     if (given)
-        return expanded(given);
+        return expand_path(given, NULL);
     const char *hf_home = FIRST_SET("HF_HOME");
-    g_autofree char *home = hf_home ? expanded(hf_home) : user_cache_path("huggingface");
+    g_autofree char *home = hf_home ? expand_path(hf_home, NULL) : user_cache_path("huggingface");
     return g_build_filename(home, name, NULL);
 }
 

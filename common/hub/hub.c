@@ -1,6 +1,7 @@
 #include "common/hub/hub.h"
 
-#include "common/hub/digest.h"
+#include "common/files.h"
+#include "common/hub/checksums.h"
 #include "common/hub/repository.h"
 #include "common/json.h"
 
@@ -120,10 +121,6 @@ const char *hub_model_commit(const HubModel *model) {
     return model->repository ? repository_commit(model->repository) : NULL;
 }
 
-static int compare_names(gconstpointer a, gconstpointer b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static GPtrArray *read_shards(const HubModel *model, GError **error) {
     g_autofree char *path = g_build_filename(model->folder, INDEX, NULL);
     g_autoptr(Json) index = json_load(path, error);
@@ -142,7 +139,7 @@ static GPtrArray *read_shards(const HubModel *model, GError **error) {
         bad_input(error, "%s: 'weight_map' must map tensors to files inside the model's folder", path);
         return NULL;
     }
-    g_ptr_array_sort(shards, compare_names);
+    g_ptr_array_sort(shards, ascending_texts);
     return g_steal_pointer(&shards);
 }
 

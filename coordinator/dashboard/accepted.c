@@ -24,7 +24,7 @@ Json *accepted_read(const char *folder, GError **error) {
         return g_steal_pointer(&accepted);
     if (!g_file_get_contents(path, &text, &length, error))
         return NULL;
-    for (size_t at = g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0; at < length; number++) {
+    for (size_t at = bom_length(text, length); at < length; number++) {
         const char *start = text + at, *end = memchr(start, '\n', length - at);
         size_t size = end ? (size_t)(end - start) : length - at;
         at += size + 1;

@@ -1,5 +1,6 @@
 #include "coordinator/dashboard/history.h"
 
+#include "common/files.h"
 #include "coordinator/dashboard/past_run.h"
 #include "coordinator/dashboard/series.h"
 #include "coordinator/terminal.h"

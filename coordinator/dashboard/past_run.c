@@ -35,10 +35,6 @@ bool same_file(const char *path, const char *other) {
     return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-int ascending_texts(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 // Without hidden names.
 static GPtrArray *sorted_names(const char *folder, GError **error) {
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
@@ -139,7 +135,7 @@ static bool read_results(PastRun *run, char **text, GArray *rows, GError **error
     if (!load_text(path, text, &length, error))
         return false;
     digest_bytes(&run->digest, *text, length);
-    size_t bom = g_str_has_prefix(*text, "\xEF\xBB\xBF") ? 3 : 0;
+    size_t bom = bom_length(*text, length);
     JsonSlice whole = {*text + bom, length - bom}, rest = whole;
     if (!slice_is_sound(whole)) {
         g_autoptr(Json) lax = json_parse(*text, length, path, 1, error); // for the place and the cause

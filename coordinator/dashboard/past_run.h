@@ -15,5 +15,4 @@ void past_run_free(PastRun *run);
 bool parse_time(const char *text, int64_t *time);
 char *format_time(int64_t time);
 
-int ascending_texts(const void *a, const void *b); // for a GPtrArray of strings
 bool same_file(const char *path, const char *other);

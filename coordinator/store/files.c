@@ -9,10 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-bool cannot_read(const char *path, GError **error) {
-    return bad_input(error, "cannot read %s: %s", path, g_strerror(errno));
-}
-
 bool cannot_write(const char *path, GError **error) {
     int cause = errno;
     if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG) {
@@ -24,16 +20,6 @@ bool cannot_write(const char *path, GError **error) {
     if (cause == EIO || cause == ESTALE)
         return run_failure(error, "cannot write %s: %s", path, g_strerror(cause));
     return bad_input(error, "cannot write %s: %s", path, g_strerror(cause));
-}
-
-bool write_all(int descriptor, const char *bytes, size_t length) {
-    for (size_t written = 0; written < length;) {
-        ssize_t count = write(descriptor, bytes + written, length - written);
-        if (count < 0 && errno != EINTR)
-            return false;
-        written += MAX(count, 0);
-    }
-    return true;
 }
 
 char *numbered_path(const char *folder, unsigned number, const char *suffix) {

@@ -1,6 +1,7 @@
 // Writing that survives a crash.
 #pragma once
 
+#include "common/files.h"
 #include "common/json.h"
 
 #include <stdio.h>
@@ -21,9 +22,6 @@ void atomic_file_sweep(const char *folder, const char *name);
 bool save_text(const char *folder, const char *name, const char *text, GError **error);
 bool save_json(const char *folder, const char *name, const Json *value, GError **error);
 
-// Leaves errno set when it fails.
-bool write_all(int descriptor, const char *bytes, size_t length);
-
 // A series of files is named by numbers of eight digits and a suffix.
 enum { MAX_FILE_NUMBER = 99999999 };
 char *numbered_path(const char *folder, unsigned number, const char *suffix);
@@ -33,6 +31,5 @@ unsigned last_number(const GArray *numbers);                                   /
 // Makes the folder's list of names durable, where the file system can.
 void sync_folder(const char *folder);
 
-// Each sets the error from errno and returns false.
-bool cannot_read(const char *path, GError **error);
+// Sets the error from errno and returns false.
 bool cannot_write(const char *path, GError **error);

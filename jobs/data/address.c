@@ -1,6 +1,6 @@
 #include "jobs/data/address.h"
 
-#include "common/hub/digest.h"
+#include "common/hub/checksums.h"
 #include "common/hub/hub.h"
 #include "common/hub/repository.h"
 

@@ -1,5 +1,6 @@
 #include "jobs/data/content.h"
 
+#include "common/files.h"
 #include "jobs/data/address.h"
 #include "jobs/data/location.h"
 #include "jobs/data/members.h"
@@ -150,11 +151,8 @@ static bool extend_spool(Content *content, GError **error) {
     if (content->file < 0 && !start_spool(content, error))
         return false;
     ssize_t count = unpack(content, &spool->unpacker, bytes, sizeof bytes, error);
-    for (ssize_t done = 0, written; done < count; done += written) {
-        written = write(content->file, bytes + done, count - done);
-        if (written < 0)
-            return cannot_spool(spool, error);
-    }
+    if (count > 0 && !write_all(content->file, bytes, count))
+        return cannot_spool(spool, error);
     spool->length += MAX(count, 0);
     spool->whole = count == 0;
     return count >= 0;

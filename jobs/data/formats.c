@@ -14,10 +14,6 @@
     "chr(10) for r in csv.DictReader(open(sys.argv[1], encoding=\"utf-8-sig\", newline=\"\"), "              \
     "delimiter=" delimiter "))'"
 
-size_t bom_length(const char *head, size_t length) {
-    return length >= 3 && memcmp(head, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-}
-
 size_t count_newlines(const char *text, size_t length) {
     size_t count = 0;
     for (const char *end = text + length; (text = memchr(text, '\n', end - text)); text++)

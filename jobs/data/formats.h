@@ -9,5 +9,4 @@ bool check_is_text(const Content *content, const char *head, size_t length, GErr
 // Refuses CSV and web pages. `head` starts after any BOM and blank lines.
 bool check_is_json(const Content *content, const char *head, size_t length, GError **error);
 
-size_t bom_length(const char *head, size_t length);
 size_t count_newlines(const char *text, size_t length);

@@ -1,7 +1,8 @@
 #include "jobs/data/location.h"
 
+#include "common/files.h"
+#include "common/hub/checksums.h"
 #include "common/hub/data_files.h"
-#include "common/hub/digest.h"
 #include "common/hub/environment.h"
 #include "jobs/data/address.h"
 #include "jobs/data/content.h"
@@ -18,7 +19,7 @@ char *fields_location(Fields *fields, const char *key, bool optional) {
     char *location = NULL;
     if (item.value || !optional) {
         const char *text = item_text(fields, item);
-        location = is_address(text) ? g_strdup(text) : place_path(item.place, text);
+        location = is_address(text) ? g_strdup(text) : expand_path(text, item.place.folder);
         g_auto(Address) address = {0};
         g_autoptr(GError) error = NULL;
         if (!address_parse(location, &address, &error))

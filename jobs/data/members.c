@@ -1,5 +1,6 @@
 #include "jobs/data/members.h"
 
+#include "common/files.h"
 #include "jobs/settings/document.h"
 
 #include <errno.h>
@@ -63,15 +64,11 @@ static bool list_all(const char *path, GPtrArray *names, GError **error) {
     return packing != PACKING_ZIP || zip_list(path, names, error);
 }
 
-static int compare_names(gconstpointer a, gconstpointer b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 char **members_list(const char *path, GError **error) {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     if (!list_all(path, names, error))
         return NULL;
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, ascending_texts);
     g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
     for (guint i = 0; i < names->len; i++)
         if (!is_clutter(names->pdata[i]))

@@ -1,5 +1,6 @@
 #include "jobs/data/rows.h"
 
+#include "common/files.h"
 #include "jobs/data/content.h"
 #include "jobs/data/formats.h"
 

@@ -1,6 +1,7 @@
 #include "jobs/retrieval/index.h"
 
-#include "common/hub/digest.h"
+#include "common/files.h"
+#include "common/hub/checksums.h"
 #include "jobs/data/address.h"
 #include "jobs/data/content.h"
 #include "jobs/data/location.h"
@@ -12,7 +13,6 @@
 #include <glib/gstdio.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -72,12 +72,7 @@ static void remove_partial_files(const char *path) {
 static int take_lock(const char *path) {
     g_autofree char *lock_path = g_strconcat(path, ".lock", NULL);
     int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    bool held = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0;
-    if (lock >= 0 && !held && errno == EWOULDBLOCK) {
-        fputs("Waiting for another process that is building the BM25 index\n", stderr);
-        held = flock(lock, LOCK_EX) == 0;
-    }
-    if (held)
+    if (lock >= 0 && lock_or_wait(lock, "building the BM25 index"))
         remove_partial_files(path);
     return lock;
 }

@@ -1,5 +1,6 @@
 #include "jobs/retrieval/saved.h"
 
+#include "common/files.h"
 #include "jobs/data/formats.h"
 #include "jobs/retrieval/partial.h"
 

@@ -1,5 +1,6 @@
 #include "jobs/settings/fields.h"
 
+#include "common/files.h"
 #include "jobs/settings/nearest.h"
 
 #include <inttypes.h>
@@ -213,15 +214,9 @@ char *fields_label(Fields *fields, const char *key, const char *fallback) {
     return label;
 }
 
-char *place_path(Place place, const char *path) {
-    if (g_str_has_prefix(path, "~/"))
-        return g_build_filename(g_get_home_dir(), path + 2, NULL);
-    return g_canonicalize_filename(path, place.folder);
-}
-
 char *fields_path(Fields *fields, const char *key) {
     Item item = fields_item(fields, key);
-    char *path = place_path(item.place, item_text(fields, item));
+    char *path = expand_path(item_text(fields, item), item.place.folder);
     json_set(fields->resolved, key, json_new_string(path));
     return path;
 }

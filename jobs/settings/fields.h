@@ -59,6 +59,3 @@ Json *fields_mapping(Fields *fields, const char *key);
 char *fields_text(Fields *fields, const char *key, const char *fallback);
 char *fields_label(Fields *fields, const char *key, const char *fallback); // one short line
 char *fields_path(Fields *fields, const char *key);                        // required; absolute
-
-// The path, absolute, with a leading "~/" expanded.
-char *place_path(Place place, const char *path);

@@ -1,5 +1,6 @@
 // The JSON library keeps no line numbers and lets a repeated key win in silence, so a second pass walks the
 // text, now known to be valid, beside the tree.
+#include "common/files.h"
 #include "jobs/settings/syntax.h"
 
 #include <string.h>
@@ -96,7 +97,7 @@ static bool walk_value(Walk *walk, const Json *value) {
 
 bool syntax_read_json(Document *document, const char *text, Place place, Json **value, GError **error) {
     g_autoptr(Json) root = json_parse(text, strlen(text), place.source, place.line, error);
-    Walk walk = {document, text + (g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0), place, 0, error};
+    Walk walk = {document, text + bom_length(text, strlen(text)), place, 0, error};
     if (!root || !walk_value(&walk, root))
         return false;
     *value = g_steal_pointer(&root);

@@ -1,5 +1,6 @@
 #include "jobs/text/chat_template.h"
 
+#include "common/files.h"
 #include "jobs/text/jinja/jinja.h"
 
 struct ChatTemplate {
@@ -14,8 +15,7 @@ static JinjaTemplate *parse_file(const char *path, GError **error) {
     gsize length = 0;
     if (!g_file_get_contents(path, &text, &length, error))
         return NULL;
-    Span source = {text, length}, bom = span_of("\xEF\xBB\xBF");
-    return jinja_parse(span_from(source, span_starts_with(source, bom) ? bom.length : 0), path, error);
+    return jinja_parse(span_from((Span){text, length}, bom_length(text, length)), path, error);
 }
 
 // The entry is one template, or named ones in a list or a mapping.

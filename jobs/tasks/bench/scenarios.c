@@ -1,5 +1,6 @@
 #include "jobs/tasks/bench/scenarios.h"
 
+#include "common/files.h"
 #include "jobs/data/formats.h"
 #include "jobs/settings/syntax.h"
 #include "jobs/tasks/bench/kinds.h"

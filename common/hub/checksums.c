@@ -1,8 +1,8 @@
-#include "common/hub/digest.h"
+#include "common/hub/checksums.h"
 
+#include "common/files.h"
 #include "common/hub/environment.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,7 +35,7 @@ static char *hash_content(const char *path, size_t digits, GError **error) {
         else
             XXH3_128bits_update(state, chunk, count);
     if (count < 0)
-        bad_input(error, "cannot read %s: %s", path, g_strerror(errno));
+        cannot_read(path, error);
     XXH128_hash_t hash = XXH3_128bits_digest(state);
     XXH3_freeState(state);
     if (file >= 0)
@@ -61,7 +61,7 @@ static char *digest_of(const char *path, size_t digits, GError **error) {
     g_autofree char *real = realpath(path, NULL);
     struct stat status;
     if (!real || stat(real, &status) != 0) {
-        bad_input(error, "cannot read %s: %s", path, g_strerror(errno));
+        cannot_read(path, error);
         return NULL;
     }
     const char *name = strrchr(real, '/') + 1;

@@ -1,0 +1,43 @@
+#include "common/files.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+bool write_all(int descriptor, const char *bytes, size_t length) {
+    for (size_t written = 0; written < length;) {
+        ssize_t count = write(descriptor, bytes + written, length - written);
+        if (count < 0 && errno != EINTR)
+            return false;
+        written += MAX(count, 0);
+    }
+    return true;
+}
+
+bool cannot_read(const char *path, GError **error) {
+    return bad_input(error, "cannot read %s: %s", path, g_strerror(errno));
+}
+
+bool lock_or_wait(int descriptor, const char *doing) {
+    if (flock(descriptor, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno != EWOULDBLOCK)
+        return false;
+    fprintf(stderr, "Waiting for another process that is %s\n", doing);
+    return flock(descriptor, LOCK_EX) == 0;
+}
+
+char *expand_path(const char *path, const char *folder) {
+    return g_str_has_prefix(path, "~/") ? g_build_filename(g_get_home_dir(), path + 2, NULL)
+                                        : g_canonicalize_filename(path, folder);
+}
+
+size_t bom_length(const char *head, size_t length) {
+    return length >= 3 && memcmp(head, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}
+
+int ascending_texts(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
