@@ -1,5 +1,6 @@
 #include "coordinator/store/files.h"
 
+#include "common/partial.h"
 #include "coordinator/store/lock.h"
 
 #include <errno.h>
@@ -62,44 +63,24 @@ void sync_folder(const char *folder) {
 }
 
 enum { BLOCK_BYTES = 1 << 20 };
-#define RANDOM_PART "XXXXXX"
 
 struct AtomicFile {
-    char *folder, *path, *temporary_path;
-    int descriptor;
+    char *folder;
+    Partial partial;
     int failure; // the errno of the first write that failed
     GString *unwritten;
 };
 
 AtomicFile *atomic_file_open(const char *folder, const char *name, GError **error) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autofree char *temporary_path = g_strdup_printf("%s/.%s.part-" RANDOM_PART, folder, name);
-    int descriptor = g_mkstemp_full(temporary_path, O_WRONLY | O_CLOEXEC, 0666);
-    if (descriptor < 0) {
-        cannot_write(path, error);
-        return NULL;
-    }
-    AtomicFile *file = g_new(AtomicFile, 1);
-    *file = (AtomicFile){.folder = g_strdup(folder),
-                         .path = g_steal_pointer(&path),
-                         .temporary_path = g_steal_pointer(&temporary_path),
-                         .descriptor = descriptor,
-                         .unwritten = g_string_new(NULL)};
-    return file;
-}
-
-void atomic_file_sweep(const char *folder, const char *name) {
-    g_autofree char *prefix = g_strdup_printf(".%s.part-", name);
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    for (const char *found; listing && (found = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(folder, found, NULL);
-        if (g_str_has_prefix(found, prefix) && strlen(found) == strlen(prefix) + strlen(RANDOM_PART))
-            unlink(path);
-    }
+    g_autoptr(AtomicFile) file = g_new(AtomicFile, 1);
+    *file = (AtomicFile){.folder = g_strdup(folder), .unwritten = g_string_new(NULL)};
+    return partial_open(&file->partial, path) || cannot_write(path, error) ? g_steal_pointer(&file) : NULL;
 }
 
 static void write_block(AtomicFile *file) {
-    if (!file->failure && !write_all(file->descriptor, file->unwritten->str, file->unwritten->len))
+    if (!file->failure &&
+        !write_all(fileno(file->partial.stream), file->unwritten->str, file->unwritten->len))
         file->failure = errno;
     g_string_truncate(file->unwritten, 0);
 }
@@ -109,7 +90,7 @@ void atomic_file_add(AtomicFile *file, const char *text, size_t length) {
         return;
     write_block(file);
     // The disk may as well start now, so that the commit has little to wait for.
-    sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    sync_file_range(fileno(file->partial.stream), 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 void atomic_file_add_line(AtomicFile *file, const Json *value) {
@@ -121,24 +102,19 @@ void atomic_file_add_line(AtomicFile *file, const Json *value) {
 bool atomic_file_commit(AtomicFile *file, GError **error) {
     write_block(file);
     errno = file->failure;
-    if (file->failure || fdatasync(file->descriptor) != 0)
-        return cannot_write(file->path, error);
+    if (file->failure || !partial_sync(&file->partial))
+        return cannot_write(file->partial.path, error);
     if (!lock_verify(file->folder, error))
         return false;
-    if (rename(file->temporary_path, file->path) != 0)
-        return cannot_write(file->path, error);
-    g_clear_pointer(&file->temporary_path, g_free);
+    if (!partial_commit(&file->partial))
+        return cannot_write(file->partial.path, error);
     sync_folder(file->folder);
     return true;
 }
 
 void atomic_file_free(AtomicFile *file) {
-    close(file->descriptor);
-    if (file->temporary_path)
-        unlink(file->temporary_path);
+    partial_clear(&file->partial);
     g_string_free(file->unwritten, true);
-    g_free(file->temporary_path);
-    g_free(file->path);
     g_free(file->folder);
     g_free(file);
 }

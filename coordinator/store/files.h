@@ -16,9 +16,6 @@ bool atomic_file_commit(AtomicFile *file, GError **error); // also reports any e
 void atomic_file_free(AtomicFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AtomicFile, atomic_file_free)
 
-// Removes what a killed process left of an atomic file.
-void atomic_file_sweep(const char *folder, const char *name);
-
 bool save_text(const char *folder, const char *name, const char *text, GError **error);
 bool save_json(const char *folder, const char *name, const Json *value, GError **error);
 

@@ -1,5 +1,6 @@
 #include "coordinator/store/folder.h"
 
+#include "common/partial.h"
 #include "coordinator/store/files.h"
 #include "coordinator/terminal.h"
 
@@ -66,8 +67,10 @@ static bool make_folder(const char *folder, GError **error) {
 }
 
 static void sweep(const char *folder, const char *const *names) {
-    for (; *names; names++)
-        atomic_file_sweep(folder, *names);
+    for (; *names; names++) {
+        g_autofree char *path = g_build_filename(folder, *names, NULL);
+        partial_sweep(path);
+    }
 }
 
 FolderLock *folder_lock(const char *folder, GError **error) {

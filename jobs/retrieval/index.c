@@ -2,6 +2,7 @@
 
 #include "common/files.h"
 #include "common/hub/checksums.h"
+#include "common/partial.h"
 #include "jobs/data/address.h"
 #include "jobs/data/content.h"
 #include "jobs/data/location.h"
@@ -56,24 +57,12 @@ static Bm25Index *map_index(const char *path, uint64_t key) {
     return NULL;
 }
 
-// What builds that were killed left behind, which can be many gigabytes.
-static void remove_partial_files(const char *path) {
-    g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
-    g_autofree char *pattern = g_strconcat(name, ".??????", NULL);
-    g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
-    for (const char *file; files && (file = g_dir_read_name(files));)
-        if (g_pattern_match_simple(pattern, file)) {
-            g_autofree char *partial = g_build_filename(folder, file, NULL);
-            unlink(partial);
-        }
-}
-
 // The lock only saves a second build, so work goes on where the file system has none.
 static int take_lock(const char *path) {
     g_autofree char *lock_path = g_strconcat(path, ".lock", NULL);
     int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (lock >= 0 && lock_or_wait(lock, "building the BM25 index"))
-        remove_partial_files(path);
+        partial_sweep(path); // killed builds can leave many gigabytes
     return lock;
 }
 

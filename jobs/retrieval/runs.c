@@ -1,6 +1,6 @@
 #include "jobs/retrieval/runs.h"
 
-#include "jobs/retrieval/partial.h"
+#include "common/partial.h"
 
 #include <sys/mman.h>
 

@@ -1,8 +1,8 @@
 #include "jobs/retrieval/saved.h"
 
 #include "common/files.h"
+#include "common/partial.h"
 #include "jobs/data/formats.h"
-#include "jobs/retrieval/partial.h"
 
 #include <errno.h>
 #include <xxhash.h>
@@ -175,7 +175,8 @@ void saver_add(Saver *saver, Span question, const Json *passages) {
 
 bool saver_commit(Saver *saver, GError **error) {
     fputs(saver->any ? "\n}\n" : "{}\n", saver->file.stream);
-    return partial_commit(&saver->file) || cannot_save(saver->file.path, error);
+    return (partial_sync(&saver->file) && partial_commit(&saver->file)) ||
+           cannot_save(saver->file.path, error);
 }
 
 void saver_free(Saver *saver) {

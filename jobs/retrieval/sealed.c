@@ -1,6 +1,6 @@
 #include "jobs/retrieval/sealed.h"
 
-#include "jobs/retrieval/partial.h"
+#include "common/partial.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -80,8 +80,8 @@ bool sealer_commit(Sealer *sealer, GError **error) {
     Seal seal = {sealer->size, XXH3_64bits_withSeed(sealer->checksums->data, length, sealer->size)};
     write_out(sealer, sealer->checksums->data, length);
     write_out(sealer, &seal, sizeof seal);
-    return sealer_check(sealer, error) &&
-           (partial_commit(&sealer->file) || cannot_write_cache(sealer->file.path, error));
+    return sealer_check(sealer, error) && ((partial_sync(&sealer->file) && partial_commit(&sealer->file)) ||
+                                           cannot_write_cache(sealer->file.path, error));
 }
 
 struct Sealed {

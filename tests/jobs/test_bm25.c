@@ -194,7 +194,9 @@ static void damage_is_never_taken_for_data(void **state) {
         g_string_append_printf(text, "{\"contents\": \"w%d all\"}\n", i);
     g_autofree char *corpus = scratch_file("damaged.jsonl", text->str);
     Bm25Index *index = opened(corpus, false);
-    g_autofree char *path = index_path(index, ""), *partial = index_path(index, ".a1b2c3");
+    g_autofree char *path = index_path(index, "");
+    g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
+    g_autofree char *partial = g_strdup_printf("%s/.%s.part-a1b2c3", folder, name);
     bm25_close(index);
     assert_int_equal(truncate(path, 4096), 0);
     assert_true(g_file_set_contents(partial, "left by a build that was killed", -1, NULL));
