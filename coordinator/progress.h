@@ -1,9 +1,7 @@
-// Progress on a stream: a bar on a terminal, and otherwise a plain line now and then.
+// The progress of a run's results.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
+#include "common/status_line.h"
 
 typedef struct {
     uint64_t results, prompt_tokens;
@@ -14,13 +12,9 @@ typedef struct {
 typedef struct {
     uint64_t results, prompt_tokens, generated_tokens;
     Workload total;
-    FILE *stream;
-    bool bar;
-    double started, next_update;
+    StatusLine line;
 } Progress;
 
 Progress progress_start(FILE *stream, Workload total, double now);
 void progress_update(Progress *progress, double now);
 void progress_finish(Progress *progress, double now);
-
-double seconds_now(void);

@@ -2,6 +2,7 @@
 
 #include "common/files.h"
 #include "common/hub/leftovers.h"
+#include "common/status_line.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { TERMINAL_INTERVAL = G_USEC_PER_SEC / 5, LOG_INTERVAL = 10 * G_USEC_PER_SEC };
 enum { CHUNK_BYTES = 1 << 16 };
 
 typedef struct {
@@ -21,22 +21,18 @@ typedef struct {
     bool receiving; // this reply's body
     char *version;
     int64_t received, size;
-    bool terminal;
-    gint64 shown_at;
+    StatusLine line;
 } Transfer;
 
 static void show_progress(Transfer *transfer, bool last) {
     const Download *download = transfer->download;
-    gint64 now = g_get_monotonic_time();
-    if (download->quiet ||
-        (!last && now - transfer->shown_at < (transfer->terminal ? TERMINAL_INTERVAL : LOG_INTERVAL)))
+    if (download->quiet || (!last && !status_line_is_due(&transfer->line, seconds_now())))
         return;
-    transfer->shown_at = now;
     g_autofree char *received = g_format_size(transfer->received);
     g_autofree char *size = g_format_size(MAX(transfer->size, transfer->received));
-    fprintf(stderr, "%sDownloading %s: %s%s%s%s", transfer->terminal ? "\r\033[K" : "", download->name,
-            received, transfer->size < 0 ? "" : " of ", transfer->size < 0 ? "" : size,
-            last || !transfer->terminal ? "\n" : "");
+    g_autofree char *text = g_strdup_printf("Downloading %s: %s%s%s", download->name, received,
+                                            transfer->size < 0 ? "" : " of ", transfer->size < 0 ? "" : size);
+    status_line_show(&transfer->line, -1, text, last);
 }
 
 static bool cannot_write(const Download *download, GError **error) {
@@ -174,8 +170,7 @@ static Filling fill(Http *http, const Download *download, int file, const char *
                          .file = file,
                          .checksum = new_checksum(download),
                          .size = download->size,
-                         .terminal = isatty(STDERR_FILENO),
-                         .shown_at = g_get_monotonic_time()};
+                         .line = status_line_start(stderr, seconds_now())};
     take_stock(&transfer);
     bool whole =
         (transfer.received && transfer.received == transfer.size) || receive_all(http, &transfer, error);

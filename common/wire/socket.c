@@ -73,10 +73,6 @@ void socket_wait(void *socket, int64_t deadline) {
         zmq_poll(&(zmq_pollitem_t){.socket = socket, .events = ZMQ_POLLIN}, 1, left);
 }
 
-int64_t now_ms(void) {
-    return g_get_monotonic_time() / G_TIME_SPAN_MILLISECOND;
-}
-
 char *socket_library_version(void) {
     int major, minor, patch;
     zmq_version(&major, &minor, &patch);

@@ -1,6 +1,7 @@
 // The ZeroMQ settings and calls that both ends share.
 #pragma once
 
+#include "common/clock.h"
 #include "common/wire/endpoint.h"
 
 #include <stdint.h>
@@ -32,7 +33,6 @@ bool socket_drop_rest(void *socket);
 
 // Sleeps until a message is waiting, or at most until now_ms() reaches `deadline`.
 void socket_wait(void *socket, int64_t deadline);
-int64_t now_ms(void);
 
 // Such as "4.3.4, with CURVE".
 char *socket_library_version(void);

@@ -1,6 +1,6 @@
 #include "coordinator/dispatch/dispatcher.h"
 
-#include "common/wire/socket.h"
+#include "common/clock.h"
 #include "coordinator/dispatch/handout.h"
 #include "coordinator/terminal.h"
 

@@ -1,6 +1,6 @@
 #include "coordinator/dispatch/handout.h"
 
-#include "common/wire/socket.h"
+#include "common/clock.h"
 
 #include <string.h>
 

@@ -83,21 +83,21 @@ static void watch(const char *folder, const Entry *entry) {
             g_free(said);
             said = g_strdup(note);
             if (note)
-                terminal_message("%s%s: %s", progress.bar ? "\n" : "", entry->name, note);
+                terminal_message("%s%s: %s", progress.line.redraws ? "\n" : "", entry->name, note);
         }
         uint64_t total = json_int(json_get(line, "total"), 0),
                  results = json_int(json_get(line, "results"), 0);
-        if (results < total && !progress.stream) {
+        if (results < total && !progress.line.stream) {
             earlier = results;
             progress = progress_start(stderr, (Workload){.results = total - earlier}, now);
         }
-        if (progress.stream && results >= earlier) {
+        if (progress.line.stream && results >= earlier) {
             progress.results = results - earlier;
             progress_update(&progress, now);
         }
         g_usleep((gulong)CLAMP((now - started) * G_USEC_PER_SEC / 20, SHORTEST_PAUSE_US, LONGEST_PAUSE_US));
     }
-    if (progress.bar)
+    if (progress.line.redraws)
         fputc('\n', stderr);
 }
 

@@ -1,7 +1,7 @@
 #include "coordinator/service/service.h"
 
+#include "common/clock.h"
 #include "common/stop_request.h"
-#include "common/wire/socket.h"
 #include "coordinator/service/access.h"
 #include "coordinator/service/board.h"
 #include "coordinator/service/posting.h"

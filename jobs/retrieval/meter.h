@@ -1,14 +1,13 @@
-// How far the indexing is, on standard error: a bar on a terminal, and otherwise a plain line now and then.
+// How far the indexing is, on standard error.
 #pragma once
 
 #include "common/error.h"
 
-#include <stdint.h>
+#include "common/status_line.h"
 
 typedef struct {
     uint64_t passages; // callers keep it up to date
-    bool bar;
-    gint64 started, next_update;
+    StatusLine line;
 } Meter;
 
 Meter meter_start(const char *corpus);
