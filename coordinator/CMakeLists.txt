@@ -22,7 +22,7 @@ add_library(longhaul_coordinator STATIC
   report/page.c report/page_latency.c report/page_lengths.c report/page_samples.c report/page_timeline.c
   report/batch.c report/clusters.c report/student.c report/verdicts.c report/record_view.c report/table.c
   store/files.c store/folder.c store/index.c store/journal.c store/lock.c
-  store/program.c store/record.c store/samples.c)
+  store/program.c store/record.c store/samples.c store/timestamp.c)
 target_compile_definitions(longhaul_coordinator PRIVATE LONGHAUL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(longhaul_coordinator
   PUBLIC longhaul_common longhaul_server longhaul_web

@@ -23,7 +23,7 @@ struct Run {
     const WorkerFacts *facts;
     Plan *plan;
     char *folder;
-    FolderLock *lock;
+    Lock *lock;
     JournalWriter *writer;
     Schedule *schedule;
     Reuse reuse;
@@ -88,7 +88,7 @@ void run_free(Run *run) {
     g_clear_error(&run->failure);
     g_clear_pointer(&run->schedule, schedule_free);
     g_clear_pointer(&run->writer, journal_writer_free);
-    g_clear_pointer(&run->lock, folder_unlock);
+    g_clear_pointer(&run->lock, lock_release);
     g_clear_pointer(&run->plan, plan_free);
     g_free(run->folder);
     g_free(run);

@@ -2,6 +2,7 @@
 
 #include "coordinator/dashboard/past_run.h"
 #include "coordinator/store/files.h"
+#include "coordinator/store/timestamp.h"
 #include "coordinator/terminal.h"
 
 #include <fcntl.h>

@@ -3,6 +3,7 @@
 #include "coordinator/store/files.h"
 #include "coordinator/store/folder.h"
 #include "coordinator/store/index.h"
+#include "coordinator/store/timestamp.h"
 
 #include <errno.h>
 #include <math.h>
@@ -11,19 +12,6 @@
 #include <unistd.h>
 
 enum { MAX_RESULTS_BYTES = 1 << 28 };
-
-bool parse_time(const char *text, int64_t *time) {
-    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
-    g_autoptr(GDateTime) parsed = text ? g_date_time_new_from_iso8601(text, utc) : NULL;
-    if (parsed)
-        *time = g_date_time_to_unix(parsed);
-    return parsed != NULL;
-}
-
-char *format_time(int64_t time) {
-    g_autoptr(GDateTime) utc = g_date_time_new_from_unix_utc(time);
-    return utc ? g_date_time_format(utc, "%Y-%m-%dT%H:%M:%SZ") : g_strdup("an unknown time");
-}
 
 static bool is_run_folder(const char *folder) {
     return folder_holds(folder, MARKER_FILE) || folder_holds(folder, RESULTS_FILE) ||

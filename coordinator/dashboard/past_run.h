@@ -11,8 +11,4 @@ bool past_runs_find(History *history, const char *site, GError **error);
 GArray *past_run_read(PastRun *run, char **text);
 void past_run_free(PastRun *run);
 
-// Unix time from text like 2027-01-02T03:00:00Z, and back.
-bool parse_time(const char *text, int64_t *time);
-char *format_time(int64_t time);
-
 bool same_file(const char *path, const char *other);

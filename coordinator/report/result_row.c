@@ -1,5 +1,6 @@
 #include "coordinator/report/result_row.h"
 
+#include "coordinator/store/timestamp.h"
 #include "coordinator/terminal.h"
 
 #include <inttypes.h>
@@ -85,6 +86,7 @@ char *row_variant(const Json *row) {
 }
 
 int64_t started_seconds(const Json *results) {
-    g_autoptr(GDateTime) started = g_date_time_new_from_iso8601(field_text(results, "started"), NULL);
-    return started ? g_date_time_to_unix(started) : 0;
+    int64_t started = 0;
+    parse_time(field_text(results, "started"), &started);
+    return started;
 }

@@ -73,7 +73,7 @@ static void sweep(const char *folder, const char *const *names) {
     }
 }
 
-FolderLock *folder_lock(const char *folder, GError **error) {
+Lock *folder_lock(const char *folder, GError **error) {
 
     if (!make_folder(folder, error) || (has_marker(folder) && !folder_check(folder, error)))
         return NULL;
@@ -83,10 +83,6 @@ FolderLock *folder_lock(const char *folder, GError **error) {
     sweep(folder, SOURCES);
     sweep(folder, REPORTS);
     return g_steal_pointer(&lock);
-}
-
-void folder_unlock(FolderLock *lock) {
-    lock_release(lock);
 }
 
 static bool move_files(const char *const *names, const char *from, const char *to, GError **error) {

@@ -20,12 +20,8 @@ bool folder_holds(const char *folder, const char *name);
 // Whether this is a run folder in a format that this release reads.
 bool folder_check(const char *folder, GError **error);
 
-typedef Lock FolderLock;
-
 // Makes the folder a run folder, unless that would put someone's files at risk, and becomes its one writer.
-FolderLock *folder_lock(const char *folder, GError **error);
-void folder_unlock(FolderLock *lock);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FolderLock, folder_unlock)
+Lock *folder_lock(const char *folder, GError **error);
 
 // Moves the run's files into a new run folder under earlier/, and says so.
 bool folder_set_aside(const char *folder, GError **error);

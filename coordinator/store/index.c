@@ -2,6 +2,7 @@
 
 #include "coordinator/store/files.h"
 #include "coordinator/store/folder.h"
+#include "coordinator/store/timestamp.h"
 #include "jobs/text/model_text.h"
 
 #include <inttypes.h>
@@ -88,8 +89,7 @@ static void describe_command(Json *header, const Cli *cli) {
 }
 
 static Json *make_header(const Plan *plan, const Cli *cli, int ranks, Digest build) {
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *started = g_date_time_format(now, "%Y-%m-%dT%H:%M:%SZ");
+    g_autofree char *started = format_time(g_get_real_time() / G_USEC_PER_SEC);
     Json *header = json_new_object();
     json_set(header, "name", json_new_string(plan->job->name));
     json_set(header, "started", json_new_string(started));

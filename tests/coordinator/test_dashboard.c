@@ -1,5 +1,6 @@
 #include "common/json_slice.h"
 #include "coordinator/dashboard/past_run.h"
+#include "coordinator/store/timestamp.h"
 #include "tests/coordinator/echo_worker.h"
 
 #include <stdio.h>

@@ -142,12 +142,12 @@ static void a_folder_has_one_writer(void **state) {
     (void)state;
     g_autofree char *folder = scratch_path("locked/deep");
     g_autoptr(GError) error = NULL;
-    FolderLock *first = folder_lock(folder, &error);
+    Lock *first = folder_lock(folder, &error);
     assert_no_error(error);
     assert_null(folder_lock(folder, &error));
     assert_error_contains(&error, "another longhaul is running");
-    folder_unlock(first);
-    g_autoptr(FolderLock) second = folder_lock(folder, &error);
+    lock_release(first);
+    g_autoptr(Lock) second = folder_lock(folder, &error);
     assert_non_null(second);
 }
 
