@@ -17,6 +17,7 @@ enum { READ_BYTES = 1 << 16, MAX_ENTRY_BYTES = 256 << 20 };
 typedef struct {
     uint64_t offset;
     size_t length, line;
+    uint64_t hash; // of it as a mapping
 } Extent;
 
 struct Saved {
@@ -50,12 +51,13 @@ static bool end_entry(Saved *saved, Scanner *scanner, GError **error) {
     g_autoptr(Json) entry = parse_entry(saved, scanner->entry->str, scanner->extent, error);
     if (!entry)
         return false;
+    scanner->extent.hash = XXH3_64bits(scanner->entry->str, scanner->entry->len);
     JsonMember member = json_first(entry);
     if (member.key)
         g_hash_table_insert(saved->extents, question_key(span_of(member.key)),
                             g_memdup2(&scanner->extent, sizeof(Extent)));
     g_string_truncate(scanner->entry, 1);
-    scanner->extent = (Extent){scanner->offset, 0, scanner->line};
+    scanner->extent = (Extent){scanner->offset, .line = scanner->line};
     return true;
 }
 
@@ -65,7 +67,7 @@ static bool scan_outside(const Saved *saved, Scanner *scanner, char byte, GError
     if (byte != '{' || scanner->ended)
         return bad_input(error, "%s:%zu: " NOT_A_CACHE, saved_name(saved), scanner->line);
     g_string_append_c(scanner->entry, byte);
-    scanner->extent = (Extent){scanner->offset, 0, scanner->line};
+    scanner->extent = (Extent){scanner->offset, .line = scanner->line};
     scanner->depth = 1;
     return true;
 }
@@ -146,7 +148,8 @@ bool saved_find(const Saved *saved, Span question, Json **passages, GError **err
         return false;
     g_autoptr(Json) entry = parse_entry(saved, text, *extent, NULL);
     JsonMember member = json_first(entry);
-    if (!member.key || !span_equal(span_of(member.key), question))
+    if (XXH3_64bits(text, extent->length) != extent->hash || !member.key ||
+        !span_equal(span_of(member.key), question))
         return bad_input(error, "%s changed while the job was using it", saved_name(saved));
     *passages = json_ref(member.value);
     return true;

@@ -4,6 +4,8 @@
 #include "jobs/retrieval/terms.h"
 #include "tests/jobs/jobs_support.h"
 
+#include <stdio.h>
+
 #define TURNS(filter)                                                                                        \
     "{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content" filter " }}<|done|>{% endfor %}<|turn|>"
 #define CORPUS                                                                                               \
@@ -201,6 +203,17 @@ static void bad_settings_are_refused(void **state) {
         assert_refused(OWL "}", "corpus: corpus.jsonl", NULL, "'stem: true' needs libstemmer");
 }
 
+static void a_passage_that_changes_in_the_cache_is_noticed(void **state) {
+    (void)state;
+    g_autofree char *path = scratch_file("cache.json", "{\"owl or fox?\": [\"Owl\"]}");
+    g_auto(Trial) trial = try_task(OWL "}", "retrieved: cache.json, top_k: 1", NULL);
+    FILE *file = fopen(path, "w"); // in place, since the task holds it open
+    fputs("{\"owl or fox?\": [\"Fox\"]}", file);
+    fclose(file);
+    assert_false(sample_set_build(trial.set, 0, PROTOCOL_WITH_QUESTION, &(Sample){0}, &trial.error));
+    assert_error_contains(&trial.error, "cache.json changed while the job was using it");
+}
+
 static void bad_files_name_their_line(void **state) {
     (void)state;
     assert_refused(OWL "}\n" OWL "}", BM25, NULL, "rows.jsonl:2: duplicate id 'a'");
@@ -232,6 +245,7 @@ int main(void) {
         cmocka_unit_test(metrics_equal_flashrags),
         cmocka_unit_test(resolved_settings_load_as_the_same_job),
         cmocka_unit_test(bad_settings_are_refused),
+        cmocka_unit_test(a_passage_that_changes_in_the_cache_is_noticed),
         cmocka_unit_test(bad_files_name_their_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
