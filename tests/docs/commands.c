@@ -19,7 +19,9 @@ static void replace_if_absent(char **path, const char *stand_in) {
 
 // These return NULL, or what went wrong.
 static char *plan_command(Cli *cli) {
-    replace_if_absent(&cli->operand, STAND_IN_JOB);
+    g_auto(GStrv) example = find_all("^\\$\\(longhaul examples (.*)\\)$", cli->operand ? cli->operand : "");
+    g_autofree char *example_path = g_strconcat("jobs/examples/", *example, ".yaml", NULL);
+    replace_if_absent(&cli->operand, *example ? example_path : STAND_IN_JOB);
     replace_if_absent(&cli->pipeline_config, STAND_IN_PIPELINE);
     replace_if_absent(&cli->eval_config, STAND_IN_EVAL);
     // A job loads with a hub id that is not here, but not with such a folder.

@@ -102,6 +102,7 @@ static void a_wrong_page_fails(void **state) {
         {"## needle\n\n| Key | Is |\n|---|---|\n| `depths`, `hops` | 2 |", "hops is not a key of needle"},
         {SH("cluster/gpu-check --tiny-sizes"), "--tiny-sizes does not exist"},
         {SH("longhaul run jobs/examples/smok.yaml"), "smok.yaml does not exist"},
+        {SH("longhaul run \"$(longhaul examples smok)\""), "smok.yaml: cannot read"},
         {SH("longhaul rnu job.yaml"), "unknown command 'rnu'"},
         {SH("longhaul run 'job.yaml"), "a shell cannot read"},
         {SH("A=1 mpirun -np 2 \\\n  build/longhaul run job.yaml \\\n  --pt 2"), "unknown flag '--pt'"},
