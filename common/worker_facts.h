@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/measurement.h"
-#include "common/model_config.h"
+#include "common/model/model_config.h"
 #include "common/work.h"
 
 // For the rank of a group that holds the most.

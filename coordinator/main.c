@@ -2,9 +2,9 @@
 // plans, coordinates and prints.
 #include "common/stop_request.h"
 #include "common/wire/socket.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/run.h"
 #include "coordinator/service/access.h"
-#include "coordinator/terminal.h"
 #include "worker/device.h"
 #include "worker/parallel/heartbeat.h"
 #include "worker/parallel/launcher.h"

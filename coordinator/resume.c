@@ -1,7 +1,7 @@
 #include "coordinator/resume.h"
 
+#include "coordinator/display/terminal.h"
 #include "coordinator/store/record.h"
-#include "coordinator/terminal.h"
 
 enum { RESCORES_PER_SYNC = 4096 };
 

@@ -2,14 +2,14 @@
 
 #include "common/stop_request.h"
 #include "coordinator/dispatch/dispatcher.h"
+#include "coordinator/display/progress.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/plan/fit.h"
-#include "coordinator/progress.h"
 #include "coordinator/report/report.h"
 #include "coordinator/resume.h"
 #include "coordinator/store/folder.h"
 #include "coordinator/store/index.h"
 #include "coordinator/store/program.h"
-#include "coordinator/terminal.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

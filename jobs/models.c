@@ -2,7 +2,7 @@
 
 #include "common/files.h"
 #include "common/hub/hub.h"
-#include "common/model_config.h"
+#include "common/model/model_config.h"
 #include "jobs/settings/chat.h"
 
 #include <string.h>

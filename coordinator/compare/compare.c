@@ -4,7 +4,7 @@
 #include "coordinator/compare/scores.h"
 #include "coordinator/compare/text.h"
 #include "coordinator/compare/timings.h"
-#include "coordinator/terminal.h"
+#include "coordinator/display/terminal.h"
 #include "jobs/settings/nearest.h"
 
 #include <inttypes.h>

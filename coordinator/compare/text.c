@@ -1,9 +1,9 @@
 #include "coordinator/compare/text.h"
 
 #include "coordinator/compare/comparison.h"
+#include "coordinator/display/sheet.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/report/result_row.h"
-#include "coordinator/sheet.h"
-#include "coordinator/terminal.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 #include "coordinator/dashboard/accepted.h"
 
 #include "coordinator/dashboard/past_run.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/timestamp.h"
-#include "coordinator/terminal.h"
 
 #include <fcntl.h>
 #include <string.h>

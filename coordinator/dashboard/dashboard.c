@@ -3,7 +3,7 @@
 #include "coordinator/dashboard/accepted.h"
 #include "coordinator/dashboard/findings.h"
 #include "coordinator/dashboard/site.h"
-#include "coordinator/terminal.h"
+#include "coordinator/display/terminal.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // `longhaul dashboard`: a site over many runs, and a verdict on the newest.
 #pragma once
 
-#include "coordinator/cli.h"
+#include "coordinator/cli/cli.h"
 
 // Accepts what it is told to, updates the site and prints the summary. With --check it then fails: with
 // STATUS_REGRESSION if a series has regressed, and with STATUS_INCOMPLETE for any other failure.

@@ -2,8 +2,8 @@
 
 #include "coordinator/dashboard/accepted.h"
 #include "coordinator/dashboard/past_run.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/store/timestamp.h"
-#include "coordinator/terminal.h"
 
 #include <inttypes.h>
 #include <math.h>

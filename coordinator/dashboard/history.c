@@ -3,7 +3,7 @@
 #include "common/files.h"
 #include "coordinator/dashboard/past_run.h"
 #include "coordinator/dashboard/series.h"
-#include "coordinator/terminal.h"
+#include "coordinator/display/terminal.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -5,9 +5,9 @@
 #include "coordinator/dashboard/past_run.h"
 #include "coordinator/dashboard/site_data.h"
 #include "coordinator/dashboard/trend.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/folder.h"
-#include "coordinator/terminal.h"
 #include "coordinator/web/document.h"
 
 #include <string.h>

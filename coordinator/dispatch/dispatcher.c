@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "coordinator/dispatch/handout.h"
-#include "coordinator/terminal.h"
+#include "coordinator/display/terminal.h"
 
 enum {
     // Between commits: a multiple of what the last one took, within limits.

@@ -1,10 +1,10 @@
 #include "coordinator/export/export.h"
 
+#include "coordinator/display/terminal.h"
 #include "coordinator/export/formats.h"
 #include "coordinator/report/csv.h"
 #include "coordinator/report/report.h"
 #include "coordinator/store/folder.h"
-#include "coordinator/terminal.h"
 #include "jobs/settings/nearest.h"
 
 #include <string.h>

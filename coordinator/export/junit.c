@@ -1,7 +1,7 @@
 // JUnit's XML: a suite for each task, and a case for each row.
+#include "coordinator/display/terminal.h"
 #include "coordinator/export/formats.h"
 #include "coordinator/report/result_row.h"
-#include "coordinator/terminal.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // LongBench's prediction files, in the folders that its eval.py reads.
+#include "coordinator/display/terminal.h"
 #include "coordinator/export/sample_files.h"
 #include "coordinator/report/result_row.h"
-#include "coordinator/terminal.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // The terminal's tables of scores, and a table for each benchmark.
+#include "coordinator/display/sheet.h"
 #include "coordinator/export/formats.h"
 #include "coordinator/report/result_row.h"
-#include "coordinator/sheet.h"
 
 #include <math.h>
 

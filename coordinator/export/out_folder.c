@@ -1,6 +1,6 @@
 #include "coordinator/export/out_folder.h"
 
-#include "coordinator/terminal.h"
+#include "coordinator/display/terminal.h"
 
 #include <string.h>
 #include <unistd.h>

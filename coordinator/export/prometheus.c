@@ -1,8 +1,8 @@
 // Prometheus's text format, as node_exporter's textfile collector reads it: gauges, with no timestamps.
 #include "common/decimal.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/export/formats.h"
 #include "coordinator/report/result_row.h"
-#include "coordinator/terminal.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "coordinator/plan/fit.h"
 
+#include "coordinator/display/terminal.h"
 #include "coordinator/plan/windows.h"
-#include "coordinator/terminal.h"
 
 #include <inttypes.h>
 

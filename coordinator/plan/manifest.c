@@ -1,7 +1,7 @@
 #include "coordinator/plan/manifest.h"
 
+#include "coordinator/display/terminal.h"
 #include "coordinator/store/record.h"
-#include "coordinator/terminal.h"
 
 #include <xxhash.h>
 

@@ -1,7 +1,7 @@
 #include "coordinator/plan/model.h"
 
-#include "coordinator/plan/byte_text.h"
-#include "coordinator/terminal.h"
+#include "coordinator/display/terminal.h"
+#include "jobs/text/byte_text.h"
 
 // A link to nothing, as a damaged hub cache has, counts: reading it gives the better message.
 static bool has_file(const PlannedModel *model, const char *name) {

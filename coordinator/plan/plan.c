@@ -1,8 +1,8 @@
 #include "coordinator/plan/plan.h"
 
-#include "coordinator/cli_job.h"
+#include "coordinator/cli/cli_job.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/plan/manifest_cache.h"
-#include "coordinator/terminal.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // A job, checked against its models and data down to every prompt. Making one touches no weights.
 #pragma once
 
-#include "coordinator/cli.h"
+#include "coordinator/cli/cli.h"
 #include "coordinator/plan/manifest.h"
 #include "coordinator/plan/timings.h"
 

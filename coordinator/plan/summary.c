@@ -1,11 +1,11 @@
 #include "coordinator/plan/summary.h"
 
-#include "coordinator/columns.h"
+#include "coordinator/display/columns.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/plan/fit.h"
 #include "coordinator/plan/schedule.h"
 #include "coordinator/plan/timings_summary.h"
 #include "coordinator/plan/windows.h"
-#include "coordinator/terminal.h"
 #include "jobs/text/model_text.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "coordinator/plan/timings.h"
 
-#include "coordinator/terminal.h"
+#include "coordinator/display/terminal.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // A job's benchmarks, checked against its device and models, and laid out as the rounds to measure.
 #pragma once
 
-#include "coordinator/cli.h"
+#include "coordinator/cli/cli.h"
 #include "coordinator/plan/model.h"
 #include "coordinator/store/journal.h"
 

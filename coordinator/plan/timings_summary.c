@@ -1,8 +1,8 @@
 #include "coordinator/plan/timings_summary.h"
 
-#include "coordinator/columns.h"
+#include "coordinator/display/columns.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/report/timing_table.h"
-#include "coordinator/terminal.h"
 
 static Columns *new_table(const Series *series) {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();

@@ -1,6 +1,6 @@
 #include "coordinator/plan/windows.h"
 
-#include "coordinator/terminal.h"
+#include "coordinator/display/terminal.h"
 
 int sliding_layers(const ModelConfig *config) {
     int count = 0;

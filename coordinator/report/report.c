@@ -1,5 +1,6 @@
 #include "coordinator/report/report.h"
 
+#include "coordinator/display/terminal.h"
 #include "coordinator/report/aggregate.h"
 #include "coordinator/report/averages.h"
 #include "coordinator/report/batch.h"
@@ -11,7 +12,6 @@
 #include "coordinator/store/files.h"
 #include "coordinator/store/folder.h"
 #include "coordinator/store/index.h"
-#include "coordinator/terminal.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "coordinator/sheet.h"
+#include "coordinator/display/sheet.h"
 
 // Writes samples.jsonl, results.json, results.csv and report.html, and prints the table. After all that,
 // fails with STATUS_INCOMPLETE if any result is missing or has failed.

@@ -1,7 +1,7 @@
 #include "coordinator/report/result_row.h"
 
+#include "coordinator/display/terminal.h"
 #include "coordinator/store/timestamp.h"
-#include "coordinator/terminal.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "coordinator/report/table.h"
 
+#include "coordinator/display/terminal.h"
 #include "coordinator/report/measure.h"
 #include "coordinator/report/result_row.h"
-#include "coordinator/terminal.h"
 
 #include <inttypes.h>
 

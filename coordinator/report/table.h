@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/json.h"
-#include "coordinator/sheet.h"
+#include "coordinator/display/sheet.h"
 
 // Appends a table for each of the section's metrics, and notes on whatever qualifies the numbers. `rows` and
 // `example` are the section's aggregate's.

@@ -1,10 +1,10 @@
 #include "coordinator/report/timing_table.h"
 
-#include "coordinator/columns.h"
+#include "coordinator/display/columns.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/report/gpu_readings.h"
 #include "coordinator/report/result_row.h"
 #include "coordinator/report/timing_rows.h"
-#include "coordinator/terminal.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "coordinator/service/board.h"
 
-#include "coordinator/columns.h"
+#include "coordinator/display/columns.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/store/files.h"
-#include "coordinator/terminal.h"
 
 #include <errno.h>
 #include <signal.h>

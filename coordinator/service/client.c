@@ -1,11 +1,11 @@
 #include "coordinator/service/client.h"
 
 #include "common/wire/endpoint.h"
-#include "coordinator/cli_job.h"
+#include "coordinator/cli/cli_job.h"
+#include "coordinator/display/progress.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/plan/plan.h"
-#include "coordinator/progress.h"
 #include "coordinator/service/board.h"
-#include "coordinator/terminal.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 #include "coordinator/service/posting.h"
 
 #include "coordinator/dispatch/handout.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/report/report.h"
 #include "coordinator/service/access.h"
 #include "coordinator/service/board.h"
-#include "coordinator/terminal.h"
 
 #include <string.h>
 

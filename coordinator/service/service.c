@@ -2,11 +2,11 @@
 
 #include "common/clock.h"
 #include "common/stop_request.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/service/access.h"
 #include "coordinator/service/board.h"
 #include "coordinator/service/posting.h"
 #include "coordinator/store/lock.h"
-#include "coordinator/terminal.h"
 
 #include <string.h>
 #include <sys/resource.h>

@@ -1,8 +1,8 @@
 #include "coordinator/store/folder.h"
 
 #include "common/partial.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/store/files.h"
-#include "coordinator/terminal.h"
 
 #include <errno.h>
 

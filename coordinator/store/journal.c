@@ -1,9 +1,9 @@
 #include "coordinator/store/journal.h"
 
+#include "coordinator/display/terminal.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/folder.h"
 #include "coordinator/store/lock.h"
-#include "coordinator/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>

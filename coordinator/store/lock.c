@@ -1,7 +1,7 @@
 #include "coordinator/store/lock.h"
 
+#include "coordinator/display/terminal.h"
 #include "coordinator/store/files.h"
-#include "coordinator/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>

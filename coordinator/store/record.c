@@ -1,6 +1,6 @@
 #include "coordinator/store/record.h"
 
-#include "coordinator/terminal.h"
+#include "coordinator/display/terminal.h"
 #include "jobs/text/model_text.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 // longctx_bench's pipeline_params: the model, and the method as a policy.
 #include "common/hub/hub.h"
-#include "common/model_config.h"
+#include "common/model/model_config.h"
 #include "jobs/longctx/config.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "common/model_config.h"
+#include "common/model/model_config.h"
 #include "tests/support/support.h"
 
 // Later keys replace earlier ones.

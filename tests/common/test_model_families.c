@@ -1,5 +1,5 @@
 // Each family's config.json against what transformers makes of it, and a job's overrides.
-#include "common/model_config.h"
+#include "common/model/model_config.h"
 #include "tests/support/support.h"
 
 #include <math.h>

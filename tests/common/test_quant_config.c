@@ -1,4 +1,4 @@
-#include "common/quant_config.h"
+#include "common/model/quant_config.h"
 #include "tests/support/support.h"
 
 #define GPTQ "\"quant_method\": \"gptq\", \"bits\": 4, "

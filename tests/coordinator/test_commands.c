@@ -1,4 +1,4 @@
-#include "coordinator/cli.h"
+#include "coordinator/cli/cli.h"
 #include "tests/coordinator/echo_worker.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
-#include "coordinator/columns.h"
-#include "coordinator/progress.h"
+#include "coordinator/display/columns.h"
+#include "coordinator/display/progress.h"
+#include "coordinator/display/terminal.h"
 #include "coordinator/report/csv.h"
-#include "coordinator/terminal.h"
 #include "tests/support/support.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 // tests/peers/check_exports.py reads the same formats back with other people's parsers.
 #include "common/json.h"
-#include "coordinator/sheet.h"
+#include "coordinator/display/sheet.h"
 #include "tests/coordinator/echo_worker.h"
 
 #include <string.h>

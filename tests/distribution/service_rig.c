@@ -1,6 +1,6 @@
 #include "tests/distribution/service_rig.h"
 
-#include "coordinator/cli.h"
+#include "coordinator/cli/cli.h"
 #include "coordinator/service/access.h"
 #include "worker/worker.h"
 

@@ -1,6 +1,6 @@
 #include "tests/docs/checks.h"
 
-#include "coordinator/cli_job.h"
+#include "coordinator/cli/cli_job.h"
 #include "tests/docs/stand_ins.h"
 #include "tests/e2e/harness.h"
 #include "worker/worker.h"

@@ -1,6 +1,6 @@
 #include "tests/docs/checks.h"
 
-#include "coordinator/usage.h"
+#include "coordinator/cli/usage.h"
 #include "jobs/job.h"
 #include "worker/worker.h"
 

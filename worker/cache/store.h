@@ -1,7 +1,7 @@
 // What all the caches of one model on one rank share: the device, the heads' shape, and the pages.
 #pragma once
 
-#include "common/model_config.h"
+#include "common/model/model_config.h"
 #include "kernels/integers.h"
 #include "worker/cache/pages.h"
 #include "worker/parallel/group.h"

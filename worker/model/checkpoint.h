@@ -1,7 +1,7 @@
 // A model's weights, as safetensors files or as seeded random numbers.
 #pragma once
 
-#include "common/model_config.h"
+#include "common/model/model_config.h"
 #include "common/work.h"
 #include "kernels/dtype.h"
 

@@ -1,7 +1,7 @@
 // RoPE's frequencies, some of which depend on how long the sequence is.
 #pragma once
 
-#include "common/model_config.h"
+#include "common/model/model_config.h"
 
 // The shortest length that gives the frequencies of a sequence of `tokens`, or 0 while they are the first
 // ones. Tokens that are read under the same stage are rotated alike.

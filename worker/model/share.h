@@ -3,7 +3,7 @@
 // the model alone, so sums that go slice by slice come out the same for any number of ranks.
 #pragma once
 
-#include "common/model_config.h"
+#include "common/model/model_config.h"
 
 typedef struct {
     int first, end;

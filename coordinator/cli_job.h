@@ -1,7 +1,0 @@
-// The job that the command line describes.
-#pragma once
-
-#include "coordinator/cli.h"
-#include "jobs/job.h"
-
-Job *job_from_cli(const Cli *cli, const WorkerFacts *facts, GError **error);

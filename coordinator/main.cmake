@@ -1,3 +1,0 @@
-add_executable(longhaul main.c)
-target_link_libraries(longhaul PRIVATE longhaul_coordinator longhaul_worker longhaul_link longhaul_parallel)
-set_target_properties(longhaul PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
