@@ -5,10 +5,10 @@
 #include "coordinator/display/progress.h"
 #include "coordinator/display/terminal.h"
 #include "coordinator/plan/fit.h"
+#include "coordinator/plan/index_writer.h"
 #include "coordinator/report/report.h"
 #include "coordinator/resume.h"
 #include "coordinator/store/folder.h"
-#include "coordinator/store/index.h"
 #include "coordinator/store/program.h"
 
 #include <inttypes.h>

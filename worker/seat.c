@@ -57,7 +57,7 @@ const Backend *seat_backend(const Seat *seat, GError **error) {
     return seat->on_gpu ? gpu_module()->backend : cpu_backend(error);
 }
 
-char *seat_device_name(const Seat *seat) {
+static char *seat_device_name(const Seat *seat) {
     if (seat->on_gpu)
         return g_strdup(seat->gpu.name);
     const Backend *backend = cpu_backend(NULL);

@@ -20,9 +20,6 @@ bool seat_take(Seat *seat, const World *world, DeviceChoice choice, int tp, GErr
 // The kernels that it computes with.
 const Backend *seat_backend(const Seat *seat, GError **error);
 
-// The GPU's name, or the CPU's and the instruction set of its kernels, as results record it.
-char *seat_device_name(const Seat *seat);
-
 // Collective over the group. Free with group_info_clear.
 GroupInfo seat_describe_group(const Seat *seat, Group *group, int threads);
 

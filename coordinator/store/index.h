@@ -4,11 +4,7 @@
 #pragma once
 
 #include "common/json_slice.h"
-#include "coordinator/plan/plan.h"
-
-// Writes job.json and the index. The plan's weights must be bound.
-bool index_write(const char *folder, const Plan *plan, const Cli *cli, int ranks, Digest build,
-                 GError **error);
+#include "coordinator/store/journal.h"
 
 typedef struct IndexReader IndexReader;
 

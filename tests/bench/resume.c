@@ -1,8 +1,8 @@
 // Times `longhaul run` on a large job that is nearly finished, and then on the finished one. The results in
 // its journal are invented, but pass through the coordinator's own scoring and writing, which is timed too.
+#include "coordinator/plan/plan.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/folder.h"
-#include "coordinator/store/index.h"
 #include "coordinator/store/record.h"
 #include "worker/worker.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-void axis_check(Fields *fields, const Axis *axis, Item item) {
+static void axis_check(Fields *fields, const Axis *axis, Item item) {
     if (axis->max)
         item_int(fields, item, axis->min, axis->max);
     else if (axis->choices)

@@ -14,8 +14,6 @@ typedef struct {
     const char *pattern, *example;
 } Axis;
 
-void axis_check(Fields *fields, const Axis *axis, Item item);
-
 // An array of cells, each an object with every axis's key; the last axis varies fastest. `defaults` is a JSON
 // object of lists. An axis that is neither given nor there is null in every cell.
 Json *axes_read_grid(Fields *fields, const Axis *axes, const char *defaults);
