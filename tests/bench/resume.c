@@ -3,6 +3,7 @@
 #include "coordinator/plan/plan.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/folder.h"
+#include "coordinator/store/index.h"
 #include "coordinator/store/record.h"
 #include "worker/worker.h"
 
