@@ -200,8 +200,17 @@ static void differentiate_softmax(float *scores, float *gradients, const QueryTi
     }
 }
 
-static Block block_of(const float *data, int depth, int columns, const float *next) {
-    return (Block){data, DTYPE_F32, depth, columns, columns, next};
+// Each of a tile's five products fetches one array of the next tile of queries, which follows in memory.
+static void product(const Plan *plan, const float **next, Rows out, bool accumulate, Rows in, int rows,
+                    Block block) {
+    size_t floats = (size_t)TOKENS * plan->width;
+    block.next = *next;
+    *next = *next ? *next + floats : NULL;
+    multiply_onto(out, accumulate ? out : (Rows){0}, in, rows, &block, floats * sizeof(float));
+}
+
+static Block block_of(const float *data, int depth, int columns) {
+    return (Block){data, DTYPE_F32, depth, columns, columns, NULL};
 }
 
 static void add_tile(const Plan *plan, const QueryTile *queries, const KeyTile *keys, int first_query,
@@ -210,23 +219,23 @@ static void add_tile(const Plan *plan, const QueryTile *queries, const KeyTile *
     int size = plan->size, width = plan->width, distance = first_query - first_key;
     Rows weights = {workspace, TOKENS}, gradients = {workspace + (size_t)TOKENS * TOKENS, TOKENS};
     Distances seen = seen_distances(shape);
+    const float *next = first_query + TOKENS < shape->length ? queries->deltas + TOKENS : NULL;
 
-    Block block = block_of(keys->keys.columns, size, TOKENS, NULL);
-    multiply(weights, (Rows){queries->queries.rows, width}, TOKENS, &block, false);
-    block = block_of(keys->value_columns, size, TOKENS, NULL);
-    multiply(gradients, (Rows){queries->out_gradients.rows, width}, TOKENS, &block, false);
+    product(plan, &next, weights, false, (Rows){queries->queries.rows, width}, TOKENS,
+            block_of(keys->keys.columns, size, TOKENS));
+    product(plan, &next, gradients, false, (Rows){queries->out_gradients.rows, width}, TOKENS,
+            block_of(keys->value_columns, size, TOKENS));
     if (distance - (TOKENS - 1) < seen.least || distance + TOKENS - 1 > seen.most ||
         first_key + TOKENS > shape->length)
         mask_scores(weights.data, seen, distance, shape->length - first_key);
     differentiate_softmax(weights.data, gradients.data, queries);
 
-    block = block_of(weights.data, TOKENS, TOKENS, NULL);
-    multiply((Rows){keys->sums[VALUES], TOKENS}, (Rows){queries->out_gradients.columns, TOKENS}, size, &block,
-             true);
-    block = block_of(gradients.data, TOKENS, TOKENS, NULL);
-    multiply((Rows){keys->sums[KEYS], TOKENS}, (Rows){queries->queries.columns, TOKENS}, size, &block, true);
-    block = block_of(keys->keys.rows, TOKENS, width, NULL);
-    multiply((Rows){queries->sums, width}, gradients, TOKENS, &block, true);
+    product(plan, &next, (Rows){keys->sums[VALUES], TOKENS}, true,
+            (Rows){queries->out_gradients.columns, TOKENS}, size, block_of(weights.data, TOKENS, TOKENS));
+    product(plan, &next, (Rows){keys->sums[KEYS], TOKENS}, true, (Rows){queries->queries.columns, TOKENS},
+            size, block_of(gradients.data, TOKENS, TOKENS));
+    product(plan, &next, (Rows){queries->sums, width}, true, gradients, TOKENS,
+            block_of(keys->keys.rows, TOKENS, width));
 }
 
 // The same, between squares of this many tokens: those in which some query sees some key.
