@@ -10,9 +10,6 @@ enum { CACHES_ROTATED = 2 };
 
 // By operand type: about ten roundings in 16 bits, and in float32 the drift of a sum over a million entries.
 static const double TOLERANCES[] = {[DTYPE_F32] = 1e-3, [DTYPE_F16] = 1e-2, [DTYPE_BF16] = 4e-2};
-// Rounding four inputs to e4m3 moves an output by 0.05 on average, and the worst of thousands by four times
-// that.
-static const double FP8_TOLERANCE = 0.35;
 
 // The entries that a query sees on average, as FlashAttention counts them.
 static double mean_keys(const AttentionPoint *point) {
@@ -20,6 +17,13 @@ static double mean_keys(const AttentionPoint *point) {
     if (point->pass == PASS_DECODE || !point->causal)
         return window;
     return point->window ? window - window * (window - 1) / 2 / length : length / 2;
+}
+
+// Rounding four inputs to e4m3 moves an output by 0.05 on average, and the worst of thousands by four times
+// that. A card's FP8 sums are also said to be cut short, by up to 2^-14 for each 32 keys.
+static double fp8_tolerance(const AttentionPoint *point) {
+    return 0.35 +
+           fmin(1, 4 * 0x1p-14 * (point->window ? MIN(point->window, point->length) : point->length) / 32);
 }
 
 static void record_work(Json *out, const AttentionPoint *point, const Device *device, Dtype type) {
@@ -99,7 +103,7 @@ static bool time_point(const Round *round, Device *device, const AttentionKernel
                                                                        &found, error) ||
         !device_agree(round->group, device, error))
         return false;
-    double tolerance = fp8 ? FP8_TOLERANCE : TOLERANCES[device->operand];
+    double tolerance = fp8 ? fp8_tolerance(point) : TOLERANCES[device->operand];
     if (!(found.relative <= tolerance))
         return run_failure(error,
                            "the kernel \"%s\" is wrong, so it gets no speed figure: its output is %.3g from "
