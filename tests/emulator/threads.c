@@ -20,19 +20,22 @@ typedef struct {
 
 typedef enum { WARP, GROUP, BLOCK } Scope;
 
-typedef struct {
+typedef struct Thread {
     Fiber fiber;
+    struct Thread *next;    // of its warp's lanes that run in turn
     const Wait *wait;       // NULL unless it waits alone
     Collective *collective; // what it meets others for
     Scope scope;            // whom it meets
     int line;               // where, or ENDED
     dim3 index;
-    int copies;
+    int number, copies;
 } Thread;
 
 // Sets of lanes. Those that are present, and neither ready nor waiting alone, are at a meeting.
 typedef struct {
     uint32_t present, ready, waiting;
+    uint32_t linked; // those that `first` leads to
+    Thread *first;
 } Warp;
 
 dim3 threadIdx, blockIdx, blockDim, gridDim;
@@ -60,7 +63,7 @@ void fault(const char *format, ...) {
 }
 
 int thread_number(void) {
-    return (int)(current - threads);
+    return current->number;
 }
 
 int block_threads(void) {
@@ -91,16 +94,10 @@ static void make_current(Thread *thread) {
 }
 
 // A warp's ready lanes hand over to each other, and the last to the scheduler.
-static void hand_over(Fiber *from, int warp) {
-    uint32_t ready = warps[warp].ready;
-    if (!ready) {
-        fiber_switch(from, &scheduler);
-        return;
-    }
-    int lane = reversed ? WARP_LANES - 1 - __builtin_clz(ready) : __builtin_ctz(ready);
-    warps[warp].ready ^= 1u << lane;
-    make_current(first_lane(warp) + lane);
-    fiber_switch(from, &current->fiber);
+static void hand_over(Fiber *from, Thread *next) {
+    if (next)
+        make_current(next);
+    fiber_switch(from, next ? &next->fiber : &scheduler);
 }
 
 static void meet(Scope scope, Collective *collective, void *operands, int line) {
@@ -108,7 +105,7 @@ static void meet(Scope scope, Collective *collective, void *operands, int line) 
     current->collective = collective;
     current->line = line;
     thread_operands[thread_number()] = operands;
-    hand_over(&current->fiber, thread_number() / WARP_LANES);
+    hand_over(&current->fiber, current->next);
 }
 
 void meet_warp(Collective *collective, void *operands, int line) {
@@ -129,7 +126,7 @@ bool wait_for(const Wait *wait) {
     int warp = thread_number() / WARP_LANES;
     current->wait = wait;
     warps[warp].waiting |= 1u << thread_number() % WARP_LANES;
-    hand_over(&current->fiber, warp);
+    hand_over(&current->fiber, current->next);
     return wait->over(wait);
 }
 
@@ -148,7 +145,7 @@ static void serve(void) {
     }
 }
 
-static void require_together(const char *group, const Thread *one, const Thread *other) {
+static inline void require_together(const char *group, const Thread *one, const Thread *other) {
     if (one->line == other->line && one->collective == other->collective)
         return;
     if (one->line == ENDED || other->line == ENDED)
@@ -169,16 +166,35 @@ static void wake(int warp, bool time_is_up) {
     }
 }
 
+static size_t in_order(size_t index, size_t count) {
+    return reversed ? count - 1 - index : index;
+}
+
+static void link_ready_lanes(Warp *warp, Thread *lanes) {
+    warp->linked = warp->ready;
+    warp->first = NULL;
+    for (int i = WARP_LANES - 1; i >= 0; i--) {
+        size_t lane = in_order(i, WARP_LANES);
+        if (warp->ready >> lane & 1) {
+            lanes[lane].next = warp->first;
+            warp->first = &lanes[lane];
+        }
+    }
+}
+
 // Runs a warp until it needs other warps or ends. Returns whether it moved.
 static bool run_warp(int index) {
     Warp *warp = &warps[index];
-    const Thread *lanes = first_lane(index);
+    Thread *lanes = first_lane(index);
     int count = MIN(WARP_LANES, block_threads() - index * WARP_LANES);
     for (bool moved = false;; moved = true) {
         wake(index, false);
         if (!warp->ready || trapped)
             return moved;
-        hand_over(&scheduler, index);
+        if (warp->ready != warp->linked)
+            link_ready_lanes(warp, lanes);
+        warp->ready = 0;
+        hand_over(&scheduler, warp->first);
         if (warp->waiting || trapped)
             continue;
         for (int lane = 1; lane < count; lane++)
@@ -216,10 +232,6 @@ static bool hold_meeting(Scope scope, int first, int end) {
     for (int warp = first; warp < end; warp++)
         warps[warp].ready = warps[warp].present;
     return true;
-}
-
-static size_t in_order(size_t index, size_t count) {
-    return reversed ? count - 1 - index : index;
 }
 
 static bool run_group(int group) {
@@ -270,8 +282,8 @@ static void run_block(void) {
     warpgroups_start_block();
     timeouts = 0;
     for (int warp = 0; warp < warp_count; warp++) {
-        uint32_t present = UINT32_MAX >> MAX(0, (warp + 1) * WARP_LANES - block_threads());
-        warps[warp] = (Warp){present, present, 0};
+        warps[warp].ready = warps[warp].present;
+        warps[warp].waiting = 0;
     }
     int groups = (warp_count + GROUP_WARPS - 1) / GROUP_WARPS;
     for (bool moved = true; moved || hold_meeting(BLOCK, 0, warp_count) || time_out();) {
@@ -296,10 +308,13 @@ bool run_grid(const Grid *grid) {
     reversed = grid->kernel->launches++ % 2;
     trapped = false;
     warp_count = (block_threads() + WARP_LANES - 1) / WARP_LANES;
+    memset(warps, 0, sizeof warps);
     for (int i = 0; i < block_threads(); i++) {
         if (!threads[i].fiber.body)
             fiber_init(&threads[i].fiber, serve);
         threads[i].index = coordinates(i, blockDim);
+        threads[i].number = i;
+        warps[i / WARP_LANES].present |= 1u << i % WARP_LANES;
     }
     block_shared_memory = memory_take(grid->shared_bytes, ON_CHIP);
     for (size_t i = 0, blocks = (size_t)gridDim.x * gridDim.y * gridDim.z; i < blocks && !trapped; i++) {
