@@ -195,18 +195,22 @@ static void processes_that_start_at_once_download_each_file_once(void **state) {
 }
 
 static void other_formats_are_named_before_any_download(void **state) {
-    static const char *const cases[][2] = {
-        {"pytorch_model-00001-of-00002.bin", "only in PyTorch's .bin format"},
-        {"consolidated.safetensors", "consolidated format"},
-        {"consolidated.00.pth", "consolidated format"},
-        {"model-q4.gguf", "GGUF format"}};
+    static const struct {
+        const char *files[5], *cause;
+    } cases[] = {
+        {{"config.json", "{}", "pytorch_model-00001-of-00002.bin", "x"}, "only in PyTorch's .bin format"},
+        {{"config.json", "{}", "consolidated.safetensors", "x"}, "consolidated format"},
+        {{"config.json", "{}", "consolidated.00.pth", "x"}, "consolidated format"},
+        {{"config.json", "{}", "model-q4.gguf", "x"}, "GGUF format"}};
     MockHub *hub = *state;
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        hub->files = (const char *[]){"config.json", "{}", cases[i][0], "x", NULL};
-        assert_refused(ID, cases[i][1]);
+        hub->files = cases[i].files;
+        assert_refused(ID, cases[i].cause);
     }
     assert_int_equal(hub->api.requests, G_N_ELEMENTS(cases));
-    hub->files = (const char *[]){"config.json", "{}", "quantize_config.json", "[]", "model.gguf", "x", NULL};
+    static const char *const quantised[] = {"config.json", "{}", "quantize_config.json", "[]", "model.gguf",
+                                            "x",           NULL};
+    hub->files = quantised;
     GError *error = NULL;
     g_autoptr(HubModel) model = hub_model_open(ID, false, NULL);
     assert_cached("snapshots/" MOCK_COMMIT "/quantize_config.json", "[]");
