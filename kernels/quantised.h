@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     Place *places;
     int32_t *place_of; // each input
-} Order;
+} InputOrder;
 
 typedef struct {
     void *scales;
@@ -57,8 +57,8 @@ ANYWHERE CodePanel code_panel_at(const Part *part, void *start) {
     return panel;
 }
 
-ANYWHERE Order order_at(const Part *part, void *start) {
-    Order order = {(Place *)start, (int32_t *)((Place *)start + padded_places(part))};
+ANYWHERE InputOrder order_at(const Part *part, void *start) {
+    InputOrder order = {(Place *)start, (int32_t *)((Place *)start + padded_places(part))};
     return order;
 }
 
@@ -66,7 +66,7 @@ ANYWHERE CodePanel code_panel(const Part *part, int panel) {
     return code_panel_at(part, (char *)part->data + panel * code_panel_bytes(part));
 }
 
-ANYWHERE Order part_order(const Part *part) {
+ANYWHERE InputOrder part_order(const Part *part) {
     return order_at(part, (char *)part->data + order_offset(part));
 }
 
@@ -80,7 +80,7 @@ ANYWHERE int code_shift(int bits, int place) {
 }
 
 ANYWHERE float quantised_weight(const Part *part, int output, int input) {
-    Order order = part_order(part);
+    InputOrder order = part_order(part);
     CodePanel panel = code_panel(part, output / CODE_PANEL);
     int place = order.place_of[input], column = output % CODE_PANEL;
     size_t level = (size_t)order.places[place].group * CODE_PANEL + column;

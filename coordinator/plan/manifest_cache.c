@@ -41,20 +41,20 @@ void manifest_cache_clear(ManifestCache *cache) {
     g_free(cache->name);
 }
 
-static Header header_of(const ManifestCache *cache, Span file) {
+static Header header_of(const ManifestCache *cache, TextSpan file) {
     Header header = {.key = cache->key};
     digest_bytes(&header.checksum, file.data + sizeof header, file.length - sizeof header);
     return header;
 }
 
-static bool is_current(const ManifestCache *cache, Span file) {
+static bool is_current(const ManifestCache *cache, TextSpan file) {
     if (file.length < sizeof(Header))
         return false;
     Header header = header_of(cache, file);
     return memcmp(file.data, &header, sizeof header) == 0;
 }
 
-static bool read_prompts(Span rest, Section *section) {
+static bool read_prompts(TextSpan rest, Section *section) {
     size_t count = sample_set_count(section->samples);
     section->prompts = g_new(Prompt, count);
     while (section->prompt_count < count && rest.length >= sizeof(Prompt)) {
@@ -85,9 +85,9 @@ bool manifest_cache_load(const ManifestCache *cache, Section *section) {
     g_autofree char *folder = user_cache_path("longhaul/" FOLDER), *bytes = NULL;
     g_autofree char *path = g_build_filename(folder, cache->name, NULL);
     gsize length = 0;
-    if (!g_file_get_contents(path, &bytes, &length, NULL) || !is_current(cache, (Span){bytes, length}))
+    if (!g_file_get_contents(path, &bytes, &length, NULL) || !is_current(cache, (TextSpan){bytes, length}))
         return false;
-    if (!read_prompts(span_from((Span){bytes, length}, sizeof(Header)), section) ||
+    if (!read_prompts(span_from((TextSpan){bytes, length}, sizeof(Header)), section) ||
         !longest_is_unchanged(section)) {
         section_clear(section);
         return false;
@@ -122,10 +122,10 @@ void manifest_cache_save(const ManifestCache *cache, const Section *section) {
     g_autoptr(GString) file = g_string_set_size(g_string_new(NULL), sizeof(Header));
     for (size_t i = 0; i < section->prompt_count; i++) {
         Prompt prompt = section->prompts[i];
-        Span hashes = {(const char *)g_steal_pointer(&prompt.prefixes.hashes),
-                       prompt.prefixes.count * sizeof *prompt.prefixes.hashes};
+        TextSpan hashes = {(const char *)g_steal_pointer(&prompt.prefixes.hashes),
+                           prompt.prefixes.count * sizeof *prompt.prefixes.hashes};
         prompt.section = NULL;
-        span_append(file, (Span){(const char *)&prompt, sizeof prompt});
+        span_append(file, (TextSpan){(const char *)&prompt, sizeof prompt});
         span_append(file, hashes);
     }
     Header header = header_of(cache, span_of_buffer(file));

@@ -16,7 +16,7 @@ static const char *piece_end(const char *text) {
     return end == text ? g_utf8_next_char(text) : end;
 }
 
-GString *answer_normalize_span(Span text) {
+GString *answer_normalize_span(TextSpan text) {
     g_autoptr(GString) lower = g_string_sized_new(text.length);
     append_bare_lower(lower, text);
     GString *normal = g_string_sized_new(lower->len);

@@ -4,7 +4,7 @@
 
 const char *const flashrag_metric_names[] = {"exact_match", "f1", "accuracy", "retrieval_recall"};
 
-bool flashrag_holds_answer(Span text, char *const *answers) {
+bool flashrag_holds_answer(TextSpan text, char *const *answers) {
     g_autoptr(GString) normal = answer_normalize_span(text);
     for (; *answers; answers++) {
         g_autofree char *wanted = answer_normalize(*answers);

@@ -17,4 +17,4 @@ extern const char *const flashrag_metric_names[FLASHRAG_METRIC_COUNT];
 void flashrag_scores(const char *output, char *const *answers, double *scores);
 
 // Whether any answer is a part of the text, once both are normalised.
-bool flashrag_holds_answer(Span text, char *const *answers);
+bool flashrag_holds_answer(TextSpan text, char *const *answers);

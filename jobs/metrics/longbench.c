@@ -25,7 +25,7 @@ void longbench_scorer_free(LongbenchScorer *scorer) {
     g_free(scorer);
 }
 
-static bool holds(Span text, Span part) {
+static bool holds(TextSpan text, TextSpan part) {
     return !part.length || span_find(text, 0, part) < text.length;
 }
 
@@ -42,12 +42,12 @@ static bool is_dropped_mark(gunichar c) {
 }
 
 // The words with spaces between them, and if `normal`, in lower case and without punctuation.
-static GString *segmented(const Jieba *jieba, Span text, bool normal) {
+static GString *segmented(const Jieba *jieba, TextSpan text, bool normal) {
     g_autoptr(GArray) words = words_new();
     jieba_cut(jieba, text, words);
     GString *spaced = g_string_sized_new(2 * text.length);
     for (size_t i = 0; i < words->len; i++) {
-        Span word = g_array_index(words, Span, i);
+        TextSpan word = g_array_index(words, TextSpan, i);
         if (i)
             g_string_append_c(spaced, ' ');
         if (!normal)
@@ -58,7 +58,7 @@ static GString *segmented(const Jieba *jieba, Span text, bool normal) {
     return spaced;
 }
 
-static double word_f1(Span output, Span answer) {
+static double word_f1(TextSpan output, TextSpan answer) {
     g_autoptr(GArray) words = words_new();
     words_split(output, words);
     size_t said = words->len;
@@ -70,21 +70,21 @@ static double word_f1(Span output, Span answer) {
     return 2 * precision * recall / (precision + recall);
 }
 
-static guint first_place(const GArray *names, Span name) {
+static guint first_place(const GArray *names, TextSpan name) {
     guint place = 0;
-    while (place < names->len && !span_equal(g_array_index(names, Span, place), name))
+    while (place < names->len && !span_equal(g_array_index(names, TextSpan, place), name))
         place++;
     return place;
 }
 
-static double class_score(Span output, Span answer, const Json *classes) {
+static double class_score(TextSpan output, TextSpan answer, const Json *classes) {
     g_autoptr(GArray) named = words_new();
     for (size_t i = 0; i < json_length(classes); i++)
         if (holds(output, span_of_json(json_at(classes, i))))
             words_add(named, span_of_json(json_at(classes, i)));
     // LongBench removes from the list that it is walking, so the name after a removed one is never tested.
     for (size_t i = 0; i < named->len; i++) {
-        Span name = g_array_index(named, Span, i);
+        TextSpan name = g_array_index(named, TextSpan, i);
         if (name.length < answer.length && holds(answer, name))
             g_array_remove_index(named, first_place(named, name));
     }
@@ -99,14 +99,14 @@ static bool is_not_digit(gunichar c) {
     return !g_unichar_isdigit(c);
 }
 
-static Span leading_digits(Span text) {
+static TextSpan leading_digits(TextSpan text) {
     return span_cut(text, 0, text.length - span_trim_start(text, is_digit).length);
 }
 
-static double share_of_numbers(Span output, Span wanted) {
+static double share_of_numbers(TextSpan output, TextSpan wanted) {
     double numbers = 0, right = 0;
     while ((output = span_trim_start(output, is_not_digit)).length) {
-        Span number = leading_digits(output);
+        TextSpan number = leading_digits(output);
         numbers++, right += span_equal(number, wanted);
         output = span_from(output, number.length);
     }
@@ -118,8 +118,8 @@ static const char *paragraph_word(LongbenchMetric metric) {
 }
 
 // Empty if the answer names no paragraph.
-static Span paragraph_number(Span answer, const char *word) {
-    Span number = {answer.data, 0};
+static TextSpan paragraph_number(TextSpan answer, const char *word) {
+    TextSpan number = {answer.data, 0};
     for (size_t at = 0; !number.length && (at = span_find(answer, at, span_of(word))) < answer.length;) {
         at += strlen(word);
         number = leading_digits(span_from(answer, at));
@@ -132,11 +132,11 @@ static bool is_newline(gunichar c) {
 }
 
 // With `code`, the first that is neither a comment nor a fence.
-static Span first_line(Span text, bool code) {
+static TextSpan first_line(TextSpan text, bool code) {
     text = span_trim_start(text, is_newline);
     for (size_t start = 0, end = 0; start < text.length; start = end + 1) {
         end = span_find(text, start, span_of("\n"));
-        Span line = span_cut(text, start, end);
+        TextSpan line = span_cut(text, start, end);
         if (!code || !(holds(line, span_of("`")) || holds(line, span_of("#")) || holds(line, span_of("//"))))
             return line;
     }
@@ -144,14 +144,14 @@ static Span first_line(Span text, bool code) {
 }
 
 // The form in which the metric compares both an output and an answer.
-static GString *prepared(const LongbenchScorer *scorer, Span text) {
+static GString *prepared(const LongbenchScorer *scorer, TextSpan text) {
     LongbenchMetric metric = scorer->subset->metric;
     return scorer->jieba            ? segmented(scorer->jieba, text, metric == LONGBENCH_F1_ZH)
            : metric == LONGBENCH_F1 ? answer_normalize_span(text)
                                     : g_string_new_len(text.data, (gssize)text.length);
 }
 
-static double compare(LongbenchMetric metric, Span output, Span answer, const Json *classes) {
+static double compare(LongbenchMetric metric, TextSpan output, TextSpan answer, const Json *classes) {
     switch (metric) {
     case LONGBENCH_F1:
     case LONGBENCH_F1_ZH:
@@ -173,7 +173,7 @@ static double compare(LongbenchMetric metric, Span output, Span answer, const Js
     return 0;
 }
 
-double longbench_fraction(const LongbenchScorer *scorer, Span output, char *const *answers,
+double longbench_fraction(const LongbenchScorer *scorer, TextSpan output, char *const *answers,
                           const Json *classes) {
     const LongbenchSubset *subset = scorer->subset;
     bool code = subset->metric == LONGBENCH_CODE;

@@ -49,7 +49,7 @@ double longbench_score(const LongbenchScorer *scorer, const char *output, char *
                        const Json *classes);
 
 // The same from 0 to 1, as LongBench sums it, for an output that may hold NULs.
-double longbench_fraction(const LongbenchScorer *scorer, Span output, char *const *answers,
+double longbench_fraction(const LongbenchScorer *scorer, TextSpan output, char *const *answers,
                           const Json *classes);
 
 // Scores a folder of prediction files, giving what LongBench's result.json would hold.

@@ -24,7 +24,7 @@ typedef struct {
     uint64_t *turns;   // by block and row: the cells at which a trace leaves the row
 } Table;
 
-static GArray *split_sentences(Span text, GArray *words) {
+static GArray *split_sentences(TextSpan text, GArray *words) {
     GArray *sentences = g_array_new(FALSE, FALSE, sizeof(Sentence));
     for (size_t start = 0, end = 0; start < text.length; start = end + 1) {
         end = span_find(text, start, span_of("."));
@@ -104,7 +104,7 @@ static double count_marked(const uint8_t *marks, size_t count, int mark) {
     return (double)marked;
 }
 
-double rouge_l(Span output, Span reference, size_t max_steps) {
+double rouge_l(TextSpan output, TextSpan reference, size_t max_steps) {
     g_autoptr(GArray) words = words_new();
     g_autoptr(GArray) wanted = split_sentences(reference, words);
     size_t rows = words->len, distinct = 0;

@@ -27,7 +27,7 @@ typedef struct {
     size_t output, reference, length;
 } Match;
 
-static gunichar *decode(Span text, size_t *count) {
+static gunichar *decode(TextSpan text, size_t *count) {
     gunichar *characters = g_new(gunichar, text.length);
     *count = 0;
     for (size_t at = 0; at < text.length; at += span_char_length(text, at))
@@ -107,7 +107,7 @@ static int percent(size_t matched, size_t total) {
     return (int)nearbyint(100 * (2.0 * (double)matched / (double)total));
 }
 
-int similarity_percent(Span output, Span reference) {
+int similarity_percent(TextSpan output, TextSpan reference) {
     if (span_equal(output, reference))
         return 100;
     size_t said = 0, wanted = 0;

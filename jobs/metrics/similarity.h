@@ -4,4 +4,4 @@
 #include "jobs/text/span.h"
 
 // From 0 to 100. It is not symmetric.
-int similarity_percent(Span output, Span reference);
+int similarity_percent(TextSpan output, TextSpan reference);

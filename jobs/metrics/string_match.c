@@ -6,7 +6,7 @@ static bool is_trimmed(gunichar c) {
     return c < ' ' || is_python_space(c);
 }
 
-static char *lower_case(Span text) {
+static char *lower_case(TextSpan text) {
     GString *lower = g_string_sized_new(text.length);
     size_t start = 0;
     for (size_t at = 0; at <= text.length; at++) {

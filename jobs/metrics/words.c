@@ -6,11 +6,11 @@
 enum { DOTTED_CAPITAL_I = 0x130, CAPITAL_SIGMA = 0x3A3, FINAL_SIGMA = 0x3C2 };
 
 GArray *words_new(void) {
-    return g_array_new(FALSE, FALSE, sizeof(Span));
+    return g_array_new(FALSE, FALSE, sizeof(TextSpan));
 }
 
 // The length of the space at `offset`, or 0. Most bytes are settled without decoding.
-static size_t space_length(Span text, size_t offset) {
+static size_t space_length(TextSpan text, size_t offset) {
     unsigned char byte = text.data[offset];
     if (byte == ' ')
         return 1;
@@ -19,7 +19,7 @@ static size_t space_length(Span text, size_t offset) {
     return is_python_space(g_utf8_get_char(text.data + offset)) ? span_char_length(text, offset) : 0;
 }
 
-void words_split(Span text, GArray *words) {
+void words_split(TextSpan text, GArray *words) {
     for (size_t start = 0, end = 0, space = 0; start < text.length; start = end + space) {
         for (end = start; end < text.length && !(space = space_length(text, end));)
             end++;
@@ -29,7 +29,7 @@ void words_split(Span text, GArray *words) {
 }
 
 uint32_t *words_number(const GArray *words, size_t *distinct) {
-    const Span *list = (const Span *)words->data;
+    const TextSpan *list = (const TextSpan *)words->data;
     size_t mask = ((size_t)2 << g_bit_storage(words->len)) - 1;
     g_autofree uint32_t *first_places = g_new0(uint32_t, mask + 1); // counted from 1
     uint32_t *numbers = g_new(uint32_t, words->len);
@@ -76,16 +76,16 @@ static bool is_ignored_by_case(gunichar c) {
            type == G_UNICODE_MODIFIER_SYMBOL || (c && g_utf8_strchr(marks_within_words, -1, c));
 }
 
-static bool is_final_sigma(Span text, size_t offset) {
-    Span before = span_trim_end(span_cut(text, 0, offset), is_ignored_by_case);
-    Span after =
+static bool is_final_sigma(TextSpan text, size_t offset) {
+    TextSpan before = span_trim_end(span_cut(text, 0, offset), is_ignored_by_case);
+    TextSpan after =
         span_trim_start(span_from(text, offset + span_char_length(text, offset)), is_ignored_by_case);
     return before.length && is_cased(g_utf8_get_char(g_utf8_prev_char(before.data + before.length))) &&
            !(after.length && is_cased(g_utf8_get_char(after.data)));
 }
 
 // GLib's own lower case depends on the locale, and leaves out cased symbols such as Roman numerals.
-void append_bare_lower(GString *lower, Span text) {
+void append_bare_lower(GString *lower, TextSpan text) {
     for (size_t at = 0; at < text.length; at += span_char_length(text, at)) {
         gunichar c = g_utf8_get_char(text.data + at);
         if (c == DOTTED_CAPITAL_I)

@@ -125,7 +125,7 @@ static int locate_passage(const void *key, const void *element) {
     return number < segment->first ? -1 : number >= segment->first + segment->count;
 }
 
-static Json *new_passage(const char *id, Span contents) {
+static Json *new_passage(const char *id, TextSpan contents) {
     Json *passage = json_new_object();
     json_set(passage, "id", json_new_string(id));
     json_set(passage, "contents", json_new_string_len(contents.data, contents.length));
@@ -150,7 +150,7 @@ static Json *read_record(const Bm25Index *index, const SegmentEntry *segment, si
         return NULL;
     size_t length = starts[1] - starts[0];
     const char *record = sealed_view(index->file, segment->records + starts[0], length, error);
-    return record ? new_passage(record, span_from((Span){record, length}, strlen(record) + 1)) : NULL;
+    return record ? new_passage(record, span_from((TextSpan){record, length}, strlen(record) + 1)) : NULL;
 }
 
 Json *bm25_passage(const Bm25Index *index, uint64_t number, GError **error) {

@@ -44,7 +44,7 @@ static guint tally_of_term(Inverter *inverter, Term term) {
     return name.tally + FIRST_TALLY;
 }
 
-static guint tally_of_word(Inverter *inverter, Span word) {
+static guint tally_of_word(Inverter *inverter, TextSpan word) {
     gpointer key = GSIZE_TO_POINTER(XXH3_64bits(word.data, word.length));
     guint found = GPOINTER_TO_UINT(g_hash_table_lookup(inverter->words, key));
     if (!found) {
@@ -55,7 +55,7 @@ static guint tally_of_word(Inverter *inverter, Span word) {
     return found;
 }
 
-static uint32_t count_terms(Inverter *inverter, Span text) {
+static uint32_t count_terms(Inverter *inverter, TextSpan text) {
     uint32_t length = 0;
     g_array_set_size(inverter->present, 0);
     while (next_word(&text, inverter->word)) {
@@ -135,7 +135,7 @@ GByteArray *segment_invert(Segment *segment) {
     const uint32_t *starts = (const uint32_t *)segment->starts->data;
     uint32_t *lengths = (uint32_t *)g_array_set_size(segment->lengths, segment->places->len)->data;
     for (guint i = 0; i < segment->lengths->len; i++) {
-        Span record = span_cut(span_of_buffer(segment->records), starts[i], starts[i + 1]);
+        TextSpan record = span_cut(span_of_buffer(segment->records), starts[i], starts[i + 1]);
         lengths[i] = count_terms(&inverter, span_from(record, strlen(record.data) + 1));
         post_counts(&inverter, (uint16_t)i, lengths[i]);
     }

@@ -26,7 +26,7 @@ struct Saved {
     Digest bytes;
 };
 
-static gpointer question_key(Span question) {
+static gpointer question_key(TextSpan question) {
     return GSIZE_TO_POINTER(XXH3_64bits(question.data, question.length));
 }
 
@@ -137,7 +137,7 @@ const char *saved_name(const Saved *saved) {
     return content_name(saved->content);
 }
 
-bool saved_find(const Saved *saved, Span question, Json **passages, GError **error) {
+bool saved_find(const Saved *saved, TextSpan question, Json **passages, GError **error) {
     const Extent *extent = g_hash_table_lookup(saved->extents, question_key(question));
     if (!extent) {
         g_autofree char *shown = span_quote(question);
@@ -169,7 +169,7 @@ Saver *saver_open(const char *path, GError **error) {
     return partial_open(&saver->file, path) || cannot_save(path, error) ? g_steal_pointer(&saver) : NULL;
 }
 
-void saver_add(Saver *saver, Span question, const Json *passages) {
+void saver_add(Saver *saver, TextSpan question, const Json *passages) {
     g_autoptr(Json) key = json_new_string_len(question.data, question.length);
     g_autofree char *left = json_format(key), *right = json_format(passages);
     fprintf(saver->file.stream, "%s\n%s: %s", saver->any ? "," : "{", left, right);

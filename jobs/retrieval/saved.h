@@ -11,7 +11,7 @@ Saved *saved_open(const char *location, GError **error);
 void saved_close(Saved *saved);
 
 // Sets `passages` to the question's entry, which can be any JSON value. Thread-safe.
-bool saved_find(const Saved *saved, Span question, Json **passages, GError **error);
+bool saved_find(const Saved *saved, TextSpan question, Json **passages, GError **error);
 
 void saved_digest(const Saved *saved, Digest *digest); // folds in the file as it was opened
 const char *saved_name(const Saved *saved);            // for messages
@@ -20,7 +20,7 @@ const char *saved_name(const Saved *saved);            // for messages
 typedef struct Saver Saver;
 
 Saver *saver_open(const char *path, GError **error);
-void saver_add(Saver *saver, Span question, const Json *passages);
+void saver_add(Saver *saver, TextSpan question, const Json *passages);
 bool saver_commit(Saver *saver, GError **error);
 void saver_free(Saver *saver);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Saver, saver_free)

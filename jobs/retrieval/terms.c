@@ -14,12 +14,12 @@ static const char *const stop_words[] = {
     "into",  "is",   "it",    "no",    "not",  "of",   "on",  "or",  "such", "that", "the",
     "their", "then", "there", "these", "they", "this", "to",  "was", "will", "with", NULL};
 
-static bool is_letter(Span text, size_t at) {
+static bool is_letter(TextSpan text, size_t at) {
     return at < text.length && g_unichar_isalpha(g_utf8_get_char(text.data + at));
 }
 
 // Moves past a run of word characters and the character after it, and counts the run's.
-static size_t take_run(Span *text, GString *word) {
+static size_t take_run(TextSpan *text, GString *word) {
     size_t at = 0, count = 0;
     g_string_truncate(word, 0);
     while (at < text->length) {
@@ -46,7 +46,7 @@ static size_t take_run(Span *text, GString *word) {
     return count;
 }
 
-bool next_word(Span *text, GString *word) {
+bool next_word(TextSpan *text, GString *word) {
     while (text->length)
         if (take_run(text, word) >= 2)
             return true;
@@ -73,13 +73,13 @@ void stemmer_free(Stemmer *stemmer) {
     g_free(stemmer);
 }
 
-static Span stem(Stemmer *stemmer, Span word) {
+static TextSpan stem(Stemmer *stemmer, TextSpan word) {
     if (!stemmer->snowball)
         return word;
     const sb_symbol *text =
         sb_stemmer_stem(stemmer->snowball, (const sb_symbol *)word.data, (int)word.length);
     g_assert(text); // out of memory
-    return (Span){(const char *)text, sb_stemmer_length(stemmer->snowball)};
+    return (TextSpan){(const char *)text, sb_stemmer_length(stemmer->snowball)};
 }
 #else
 bool stemmer_is_built_in(void) {
@@ -95,27 +95,27 @@ void stemmer_free(Stemmer *stemmer) {
     g_free(stemmer);
 }
 
-static Span stem(G_GNUC_UNUSED Stemmer *stemmer, Span word) {
+static TextSpan stem(G_GNUC_UNUSED Stemmer *stemmer, TextSpan word) {
     return word;
 }
 #endif
 
-static bool is_stop_word(Span word) {
+static bool is_stop_word(TextSpan word) {
     for (const char *const *stop = stop_words; word.length <= LONGEST_STOP_WORD && *stop; stop++)
         if (**stop == *word.data && span_equal(word, span_of(*stop)))
             return true;
     return false;
 }
 
-bool word_term(Stemmer *stemmer, Span word, Term *term) {
+bool word_term(Stemmer *stemmer, TextSpan word, Term *term) {
     if (is_stop_word(word))
         return false;
-    Span text = stem(stemmer, word);
+    TextSpan text = stem(stemmer, word);
     *term = XXH3_64bits(text.data, text.length);
     return true;
 }
 
-GArray *text_terms(bool stems, Span text) {
+GArray *text_terms(bool stems, TextSpan text) {
     g_autoptr(Stemmer) stemmer = stemmer_new(stems);
     g_autoptr(GString) word = g_string_new(NULL);
     GArray *terms = g_array_new(FALSE, FALSE, sizeof(Term));

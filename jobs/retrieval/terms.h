@@ -4,7 +4,7 @@
 #include "jobs/text/span.h"
 
 // Takes the next word off valid UTF-8: two or more letters, digits or underscores, put in lower case.
-bool next_word(Span *text, GString *word);
+bool next_word(TextSpan *text, GString *word);
 
 // One thread's.
 typedef struct Stemmer Stemmer;
@@ -19,7 +19,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stemmer, stemmer_free)
 typedef uint64_t Term;
 
 // False for a stop word.
-bool word_term(Stemmer *stemmer, Span word, Term *term);
+bool word_term(Stemmer *stemmer, TextSpan word, Term *term);
 
 // The terms of a text, in order.
-GArray *text_terms(bool stems, Span text);
+GArray *text_terms(bool stems, TextSpan text);

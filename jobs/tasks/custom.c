@@ -107,7 +107,7 @@ static bool custom_build(const void *data, size_t index, Protocol protocol, Samp
     const Source *source = data;
     g_autoptr(Json) row = row_set_read(source->rows, index, error);
     g_autoptr(GString) message = g_string_new(NULL);
-    Prompt prompt = {message, 0, ""};
+    PromptText prompt = {message, 0, ""};
     return row && read_row(source->task, row, index, sample, message, &prompt.context_end, error) &&
            prompter_encode(source->prompter, &prompt, protocol, sample, error);
 }

@@ -13,7 +13,8 @@ static bool append_file(GString *text, const char *location, size_t bytes, GErro
     if (!file)
         return false;
     unify_newlines(file);
-    Span content = span_trim_end(span_trim_start(span_of_buffer(file), is_unicode_space), is_unicode_space);
+    TextSpan content =
+        span_trim_end(span_trim_start(span_of_buffer(file), is_unicode_space), is_unicode_space);
     size_t end = 0;
     while (end < content.length && text->len + end < bytes)
         end += span_char_length(content, end);

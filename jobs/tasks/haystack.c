@@ -98,7 +98,7 @@ static bool attempt(Search *search, size_t bytes, size_t padding) {
     g_string_append_len(message, PADDING, (gssize)padding);
     bool apart = *prompt->answer_start && !prompter_uses_chat(prompter);
     g_autofree char *answer_start = g_strconcat(apart ? BLANK_LINE : "", prompt->answer_start, NULL);
-    Prompt whole = {message, message->len, answer_start};
+    PromptText whole = {message, message->len, answer_start};
     g_string_append(g_string_append(message, BLANK_LINE), prompt->question);
     return !prompter_encode(prompter, &whole, search->protocol, search->sample, &search->error) ||
            search->sample->token_count == search->length;

@@ -26,7 +26,7 @@ static GArray *new_ids(const int32_t *ids, guint count) {
     return g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(int32_t)), ids, count);
 }
 
-static Span system_prompt(const Prompter *prompter) {
+static TextSpan system_prompt(const Prompter *prompter) {
     return span_of(prompter->settings.system ? prompter->settings.system : "");
 }
 
@@ -137,7 +137,7 @@ bool prompter_uses_chat(const Prompter *prompter) {
     return prompter->chat;
 }
 
-static GString *render(const Prompter *prompter, const Span text[TURN_COUNT], GError **error) {
+static GString *render(const Prompter *prompter, const TextSpan text[TURN_COUNT], GError **error) {
     if (prompter->chat)
         return model_text_render_turns(prompter->text, &prompter->settings, text[TURN_SYSTEM],
                                        text[TURN_USER], error);
@@ -150,8 +150,8 @@ static GString *render(const Prompter *prompter, const Span text[TURN_COUNT], GE
 // first differs from one in which a single, different byte follows the context.
 static bool find_cut(const Prompter *prompter, const Turns *turns, const GString *rendered, size_t *cut,
                      GError **error) {
-    Span text[TURN_COUNT] = {turns->text[TURN_SYSTEM], turns->text[TURN_USER]};
-    Span whole = text[turns->context_turn];
+    TextSpan text[TURN_COUNT] = {turns->text[TURN_SYSTEM], turns->text[TURN_USER]};
+    TextSpan whole = text[turns->context_turn];
     g_autoptr(GString) context = g_string_new_len(whole.data, (gssize)turns->context_end);
     g_string_append_c(context, span_starts_with(span_from(whole, context->len), span_of("\1")) ? '\2' : '\1');
     text[turns->context_turn] = span_of_buffer(context);
@@ -201,7 +201,7 @@ static bool append_question(GArray *ids, const Prompter *prompter, const char *t
     return true;
 }
 
-bool prompter_encode_text(const Prompter *prompter, Span text, size_t cut, bool add_special,
+bool prompter_encode_text(const Prompter *prompter, TextSpan text, size_t cut, bool add_special,
                           Protocol protocol, Sample *sample, GError **error) {
     bool split = protocol == PROTOCOL_BEFORE_QUESTION;
     g_autoptr(GArray) ids = add_special ? g_array_copy(prompter->special_head) : new_ids(NULL, 0);
@@ -221,7 +221,7 @@ bool prompter_encode_text(const Prompter *prompter, Span text, size_t cut, bool 
     return true;
 }
 
-bool prompter_encode(const Prompter *prompter, const Prompt *prompt, Protocol protocol, Sample *sample,
+bool prompter_encode(const Prompter *prompter, const PromptText *prompt, Protocol protocol, Sample *sample,
                      GError **error) {
     Turns turns = {
         {system_prompt(prompter), span_of_buffer(prompt->message)}, TURN_USER, prompt->context_end};

@@ -8,7 +8,7 @@ typedef struct {
     const GString *message;
     size_t context_end;       // bytes of the message; read only under before_question
     const char *answer_start; // follows the message and the template's tail; may be empty
-} Prompt;
+} PromptText;
 
 typedef struct Prompter Prompter;
 
@@ -22,14 +22,14 @@ Digest prompter_digest(const Prompter *prompter); // of all that it takes from t
 bool prompter_uses_chat(const Prompter *prompter);
 
 // Sets the sample's tokens and compress_at, replacing any that it has.
-bool prompter_encode(const Prompter *prompter, const Prompt *prompt, Protocol protocol, Sample *sample,
+bool prompter_encode(const Prompter *prompter, const PromptText *prompt, Protocol protocol, Sample *sample,
                      GError **error);
 
 // The two halves of prompter_encode, for a kind that has a system message or changes the rendered text.
 typedef enum { TURN_SYSTEM, TURN_USER, TURN_COUNT } Turn;
 
 typedef struct {
-    Span text[TURN_COUNT]; // the system's may be empty; with no chat template, a blank line follows it
+    TextSpan text[TURN_COUNT]; // the system's may be empty; with no chat template, a blank line follows it
     Turn context_turn;
     size_t context_end; // bytes of that turn
 } Turns;
@@ -38,7 +38,7 @@ typedef struct {
 GString *prompter_render(const Prompter *prompter, const Turns *turns, size_t *cut, GError **error);
 
 // `add_special` adds what the tokenizer puts around a text. `cut` is read only under before_question.
-bool prompter_encode_text(const Prompter *prompter, Span text, size_t cut, bool add_special,
+bool prompter_encode_text(const Prompter *prompter, TextSpan text, size_t cut, bool add_special,
                           Protocol protocol, Sample *sample, GError **error);
 
 // Fails if the model's chat template refuses a system message or leaves it out. `advice` ends the message.

@@ -9,7 +9,7 @@ static char *tokenizer_file_text(void) {
     g_autoptr(Json) vocabulary = json_new_object();
     for (int id = 0; id < BYTE_TOKENS; id++) {
         g_autoptr(GString) token = g_string_new(NULL);
-        byte_level_spell((Span){&(char){(char)id}, 1}, token);
+        byte_level_spell((TextSpan){&(char){(char)id}, 1}, token);
         json_set(vocabulary, token->str, json_new_int(id));
     }
     g_autofree char *ids = json_format(vocabulary);

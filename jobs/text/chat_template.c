@@ -15,7 +15,7 @@ static JinjaTemplate *parse_file(const char *path, GError **error) {
     gsize length = 0;
     if (!g_file_get_contents(path, &text, &length, error))
         return NULL;
-    return jinja_parse(span_from((Span){text, length}, bom_length(text, length)), path, error);
+    return jinja_parse(span_from((TextSpan){text, length}, bom_length(text, length)), path, error);
 }
 
 // The entry is one template, or named ones in a list or a mapping.
@@ -63,7 +63,7 @@ bool chat_template_exists(const ChatTemplate *chat) {
     return chat->exists;
 }
 
-Span chat_template_source(const ChatTemplate *chat) {
+TextSpan chat_template_source(const ChatTemplate *chat) {
     return chat->template ? jinja_source(chat->template) : span_of("");
 }
 
@@ -71,14 +71,14 @@ bool chat_template_mentions(const ChatTemplate *chat, const char *variable) {
     return chat->template && jinja_mentions(chat->template, variable);
 }
 
-static void add_turn(Json *messages, const char *role, Span content) {
+static void add_turn(Json *messages, const char *role, TextSpan content) {
     Json *turn = json_append(messages, json_new_object());
     json_set(turn, "role", json_new_string(role));
     json_set(turn, "content", json_new_string_len(content.data, content.length));
 }
 
-GString *chat_template_render(const ChatTemplate *chat, const ChatSettings *settings, Span system,
-                              Span message, GError **error) {
+GString *chat_template_render(const ChatTemplate *chat, const ChatSettings *settings, TextSpan system,
+                              TextSpan message, GError **error) {
     if (!chat->template) {
         g_propagate_error(error, g_error_copy(chat->problem));
         return NULL;

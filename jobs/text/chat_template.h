@@ -12,10 +12,10 @@ ChatTemplate *chat_template_load(const char *folder, const Json *config, Json *s
 void chat_template_free(ChatTemplate *chat);
 
 bool chat_template_exists(const ChatTemplate *chat);
-Span chat_template_source(const ChatTemplate *chat); // empty if there is none that parses
+TextSpan chat_template_source(const ChatTemplate *chat); // empty if there is none that parses
 bool chat_template_mentions(const ChatTemplate *chat, const char *variable);
 
 // One user turn, after a system turn unless that is empty, ready to generate. Both are valid UTF-8.
 // Only the arguments of `settings` are read.
-GString *chat_template_render(const ChatTemplate *chat, const ChatSettings *settings, Span system,
-                              Span message, GError **error);
+GString *chat_template_render(const ChatTemplate *chat, const ChatSettings *settings, TextSpan system,
+                              TextSpan message, GError **error);

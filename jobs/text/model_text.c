@@ -70,7 +70,7 @@ static Json *named_tokens(const Json *config) {
                                            "pad_token", "cls_token", "mask_token"};
     Json *tokens = json_new_object();
     for (size_t i = 0; i < G_N_ELEMENTS(standard); i++) {
-        Span text = tokenizer_token_content(json_get(config, standard[i]));
+        TextSpan text = tokenizer_token_content(json_get(config, standard[i]));
         if (text.length)
             json_set(tokens, standard[i], json_new_string(text.data));
     }
@@ -121,7 +121,7 @@ static bool read_folder(ModelText *text, const char *folder, GError **error) {
     text->bos_id = tokenizer_id(text->tokenizer, span_of_json(json_get(named, "bos_token")));
     text->eos_id = tokenizer_id(text->tokenizer, span_of_json(json_get(named, "eos_token")));
     text->chat = chat_template_load(folder, config, named);
-    Span template = chat_template_source(text->chat);
+    TextSpan template = chat_template_source(text->chat);
     digest_json(&text->files, config);
     digest_bytes(&text->files, template.data, template.length);
     tabulate_token_bytes(text);
@@ -158,8 +158,8 @@ Digest model_text_digest(const ModelText *text) {
 }
 
 // An empty input may come as a null pointer.
-static bool check_input(const char *data, size_t length, Span *input, GError **error) {
-    *input = length ? (Span){data, length} : span_of("");
+static bool check_input(const char *data, size_t length, TextSpan *input, GError **error) {
+    *input = length ? (TextSpan){data, length} : span_of("");
     if (length > MAX_TEXT_BYTES)
         return bad_input(error, "one text may take at most %d MiB", MAX_TEXT_BYTES >> 20);
     size_t valid = span_valid_length(*input);
@@ -168,7 +168,7 @@ static bool check_input(const char *data, size_t length, Span *input, GError **e
 
 GArray *model_text_encode(const ModelText *text, const char *input, size_t length, bool add_special,
                           GError **error) {
-    Span checked;
+    TextSpan checked;
     if (!check_input(input, length, &checked, error))
         return NULL;
     return tokenizer_encode(text->tokenizer, checked, add_special, error);
@@ -218,8 +218,8 @@ bool model_text_check_system(const ModelText *text, const ChatSettings *settings
                                 cause ? cause->message : "the chat template leaves it out", advice);
 }
 
-GString *model_text_render_turns(const ModelText *text, const ChatSettings *settings, Span system,
-                                 Span message, GError **error) {
+GString *model_text_render_turns(const ModelText *text, const ChatSettings *settings, TextSpan system,
+                                 TextSpan message, GError **error) {
     if (!check_input(system.data, system.length, &system, error) ||
         !check_input(message.data, message.length, &message, error))
         return NULL;
@@ -229,7 +229,7 @@ GString *model_text_render_turns(const ModelText *text, const ChatSettings *sett
 GString *model_text_render_chat(const ModelText *text, const char *message, size_t length, GError **error) {
     const char *system = text->settings.system;
     return model_text_render_turns(text, &text->settings, span_of(system ? system : ""),
-                                   (Span){message, length}, error);
+                                   (TextSpan){message, length}, error);
 }
 
 GArray *model_text_encode_chat(const ModelText *text, const char *message, size_t length, GError **error) {

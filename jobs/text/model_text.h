@@ -46,8 +46,8 @@ bool model_text_check_system(const ModelText *text, const ChatSettings *settings
 GString *model_text_render_chat(const ModelText *text, const char *message, size_t length, GError **error);
 
 // The same with the arguments of `settings`, after this system turn unless it is empty.
-GString *model_text_render_turns(const ModelText *text, const ChatSettings *settings, Span system,
-                                 Span message, GError **error);
+GString *model_text_render_turns(const ModelText *text, const ChatSettings *settings, TextSpan system,
+                                 TextSpan message, GError **error);
 
 // The int32_t ids of model_text_render_chat's text.
 GArray *model_text_encode_chat(const ModelText *text, const char *message, size_t length, GError **error);

@@ -56,7 +56,8 @@ static void add_part(Rig *rig, Matrix *matrix, const Shape *shape, int outputs) 
     if (!part->same_order)
         draw_groups(rig, shape, part);
     char *image = rig_host(rig, quantised_bytes(part));
-    Order order = sort_inputs(image + order_offset(part), part, shape->groups, shape->cuts, shape->slices);
+    InputOrder order =
+        sort_inputs(image + order_offset(part), part, shape->groups, shape->cuts, shape->slices);
     for (int panel = 0; panel * CODE_PANEL < outputs; panel++) {
         LoosePanel loose = draw_panel(rig, part);
         pack_codes(image + panel * code_panel_bytes(part), part, order, &loose);

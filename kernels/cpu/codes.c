@@ -23,7 +23,7 @@ INLINE Vec to_floats(Bits codes) {
 
 Block decode_block(float *space, const Part *part, int panel, int first, int depth) {
     CodePanel codes = code_panel(part, panel);
-    Order order = part_order(part);
+    InputOrder order = part_order(part);
     const int bits = part->bits;
     const Dtype type = part->type;
     for (size_t row = 0; row < (size_t)depth; row++) {

@@ -17,8 +17,8 @@ static void mark_runs(Place *places, int first, int end) {
     }
 }
 
-Order sort_inputs(void *space, const Part *part, const int32_t *groups, const int *cuts, int slices) {
-    Order order = order_at(part, memset(space, 0, order_bytes(part)));
+InputOrder sort_inputs(void *space, const Part *part, const int32_t *groups, const int *cuts, int slices) {
+    InputOrder order = order_at(part, memset(space, 0, order_bytes(part)));
     for (int input = 0; input < part->inputs; input++)
         order.places[input] = (Place){input, groups[input], 0};
     for (int slice = 0; slice < slices; slice++) {
@@ -37,7 +37,7 @@ static void add_codes(uint32_t *restrict words, const uint8_t *restrict codes, i
         words[column] |= (uint32_t)codes[column] << shift;
 }
 
-void pack_codes(void *space, const Part *part, Order order, const LoosePanel *loose) {
+void pack_codes(void *space, const Part *part, InputOrder order, const LoosePanel *loose) {
     CodePanel panel = code_panel_at(part, memset(space, 0, code_panel_bytes(part)));
     for (size_t group = 0; group < (size_t)part->groups; group++) {
         for (size_t column = 0; column < CODE_PANEL; column++) {

@@ -5,7 +5,7 @@
 
 // Fills order_bytes at `space`. `groups` has each input's, and slice s has the inputs from cuts[s] up to
 // cuts[s + 1].
-Order sort_inputs(void *space, const Part *part, const int32_t *groups, const int *cuts, int slices);
+InputOrder sort_inputs(void *space, const Part *part, const int32_t *groups, const int *cuts, int slices);
 
 // One panel's outputs, with the inputs in their own order.
 typedef struct {
@@ -14,4 +14,4 @@ typedef struct {
 } LoosePanel;
 
 // Fills code_panel_bytes at `space`.
-void pack_codes(void *space, const Part *part, Order order, const LoosePanel *loose);
+void pack_codes(void *space, const Part *part, InputOrder order, const LoosePanel *loose);

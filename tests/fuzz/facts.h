@@ -1,4 +1,4 @@
-// worker/worker.h cannot be included beside jobs/text/span.h: each has a type named Span.
+// worker/worker.h cannot be included beside jobs/text/span.h: each has a type named TextSpan.
 #pragma once
 
 #include "common/worker_facts.h"

@@ -19,7 +19,7 @@ static void plan(const ModelConfig *config, const Json *header) {
         facts->memory_need(&setup, config, MIN(config->kv_heads, 2), MIN(config->max_positions, TOKENS));
 }
 
-void fuzz_one(Span input) {
+void fuzz_one(TextSpan input) {
     fuzz_write("config.json", input);
     fuzz_write("generation_config.json", input);
     GError *error = NULL;

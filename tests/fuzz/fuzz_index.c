@@ -5,7 +5,7 @@
 
 #define HEADER(name) span_of("{\"" name "\": {\"dtype\": \"F32\", \"shape\": [1], \"data_offsets\": [0, 4]}}")
 
-void fuzz_one(Span input) {
+void fuzz_one(TextSpan input) {
     fuzz_write("config.json", span_of("{}"));
     fuzz_write_tensors("a", HEADER("x"), 4);
     fuzz_write_tensors("b", HEADER("y"), 4);

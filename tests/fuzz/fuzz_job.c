@@ -3,13 +3,13 @@
 #include "tests/fuzz/facts.h"
 #include "tests/fuzz/target.h"
 
-static Job *load(const char *name, Span text, GError **error) {
+static Job *load(const char *name, TextSpan text, GError **error) {
     fuzz_write(name, text);
     g_autofree char *path = g_build_filename(fuzz_folder(), name, NULL);
     return job_load(path, NULL, fuzz_worker_facts()->policies, error);
 }
 
-static void try_as(const char *name, Span input) {
+static void try_as(const char *name, TextSpan input) {
     GError *error = NULL;
     g_autoptr(Job) job = load(name, input, &error);
     if (!fuzz_outcome(job != NULL, &error))
@@ -22,7 +22,7 @@ static void try_as(const char *name, Span input) {
     g_assert_cmpstr(resolved_again, ==, resolved);
 }
 
-void fuzz_one(Span input) {
+void fuzz_one(TextSpan input) {
     try_as("job.yaml", input);
     if (memchr(input.data, '"', input.length))
         try_as("job.json", input);

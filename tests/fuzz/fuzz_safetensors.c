@@ -4,7 +4,7 @@
 
 enum { DATA_BYTES = 256 };
 
-void fuzz_one(Span input) {
+void fuzz_one(TextSpan input) {
     if (span_starts_with(input, span_of("{")))
         fuzz_write_tensors("model.safetensors", input, DATA_BYTES);
     else

@@ -7,7 +7,7 @@ static const char conversation[] =
     "\"content\":"
     " \"\\u6e21\\n\"}], \"add_generation_prompt\": true, \"bos_token\": \"<s>\", \"eos_token\": \"</s>\"}";
 
-void fuzz_one(Span input) {
+void fuzz_one(TextSpan input) {
     GError *error = NULL;
     g_autoptr(JinjaTemplate) template = jinja_parse(input, "template", &error);
     if (!fuzz_outcome(template != NULL, &error))

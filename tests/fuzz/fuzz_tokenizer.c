@@ -2,7 +2,7 @@
 #include "jobs/text/model_text.h"
 #include "tests/fuzz/target.h"
 
-static void encode_and_decode(const ModelText *text, Span input) {
+static void encode_and_decode(const ModelText *text, TextSpan input) {
     GError *error = NULL;
     g_autoptr(GArray) ids = model_text_encode(text, input.data, input.length, true, &error);
     if (!fuzz_outcome(ids != NULL, &error))
@@ -13,7 +13,7 @@ static void encode_and_decode(const ModelText *text, Span input) {
     g_assert_true(span_valid_length(span_of_buffer(decoded)) == decoded->len);
 }
 
-void fuzz_one(Span input) {
+void fuzz_one(TextSpan input) {
     g_autoptr(Json) root = fuzz_json(input);
     fuzz_write("tokenizer.json", input);
     fuzz_write_json("tokenizer_config.json", json_get(root, "config"));

@@ -88,9 +88,9 @@ static char *changed_tree(Json *root, unsigned seed) {
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed) {
-    g_autoptr(Json) root = seed % 4 ? fuzz_json((Span){(const char *)data, size}) : NULL;
+    g_autoptr(Json) root = seed % 4 ? fuzz_json((TextSpan){(const char *)data, size}) : NULL;
     g_autofree char *text = root ? changed_tree(root, seed) : NULL;
-    Span changed = span_of(text ? text : "");
+    TextSpan changed = span_of(text ? text : "");
     if (!changed.length || changed.length > most)
         return LLVMFuzzerMutate(data, size, most);
     memcpy(data, changed.data, changed.length);

@@ -24,11 +24,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
         ready = true;
     }
-    fuzz_one((Span){(const char *)data, size});
+    fuzz_one((TextSpan){(const char *)data, size});
     return 0;
 }
 
-void fuzz_write(const char *name, Span content) {
+void fuzz_write(const char *name, TextSpan content) {
     g_autofree char *path = g_build_filename(fuzz_folder(), name, NULL);
     unlink(path);
     g_assert_true(g_file_set_contents_full(path, content.data, (gssize)content.length,
@@ -40,7 +40,7 @@ void fuzz_write_json(const char *name, const Json *value) {
     fuzz_write(name, span_of(text));
 }
 
-void fuzz_write_tensors(const char *name, Span header, size_t data_bytes) {
+void fuzz_write_tensors(const char *name, TextSpan header, size_t data_bytes) {
     uint64_t length = GUINT64_TO_LE(header.length);
     g_autoptr(GString) file = g_string_new_len((const char *)&length, sizeof length);
     span_append(file, header);
@@ -49,6 +49,6 @@ void fuzz_write_tensors(const char *name, Span header, size_t data_bytes) {
     g_assert_true(truncate(path, (off_t)(file->len + data_bytes)) == 0);
 }
 
-Json *fuzz_json(Span input) {
+Json *fuzz_json(TextSpan input) {
     return json_parse(input.data, input.length, "input", 1, NULL);
 }

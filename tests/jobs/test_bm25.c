@@ -63,7 +63,7 @@ static void scores_equal_those_of_bm25s(void **state) {
 
 static void words_follow_pythons_rules(void **state) {
     (void)state;
-    Span text = span_of("It's x_1, a É-ÉTÉ İz Aİz ΟΔΟΣ 水车—3½");
+    TextSpan text = span_of("It's x_1, a É-ÉTÉ İz Aİz ΟΔΟΣ 水车—3½");
     g_autoptr(GString) word = g_string_new(NULL);
     g_autoptr(GString) all = g_string_new(NULL);
     while (next_word(&text, word))

@@ -80,8 +80,9 @@ static bool check_words(const Json *row) {
     g_autoptr(GArray) words = words_new();
     jieba_cut(jieba_shared(NULL), span_of_buffer(text), words);
     for (size_t i = 0; i < words->len; i++)
-        if (!span_equal(g_array_index(words, Span, i), span_of_json(json_at(wanted, i))))
-            fail_msg("word %zu is %s for %s", i, span_quote(g_array_index(words, Span, i)), json_format(row));
+        if (!span_equal(g_array_index(words, TextSpan, i), span_of_json(json_at(wanted, i))))
+            fail_msg("word %zu is %s for %s", i, span_quote(g_array_index(words, TextSpan, i)),
+                     json_format(row));
     assert_int_equal(words->len, json_length(wanted));
     return wanted != NULL;
 }

@@ -1,7 +1,7 @@
 #include "jobs/text/jinja/jinja.h"
 #include "tests/text/fixtures.h"
 
-static GString *render(Span source, const Json *variables, GError **error) {
+static GString *render(TextSpan source, const Json *variables, GError **error) {
     g_autoptr(JinjaTemplate) template = jinja_parse(source, "t", error);
     return template ? jinja_render(template, variables, error) : NULL;
 }
@@ -18,7 +18,7 @@ static void snippets_equal_transformers(void **state G_GNUC_UNUSED) {
     const Json *snippets = json_get(references, "snippets");
     assert_true(json_length(snippets) > 0);
     for (size_t i = 0; i < json_length(snippets); i++) {
-        Span source = span_of_json(json_at(json_at(snippets, i), 0));
+        TextSpan source = span_of_json(json_at(json_at(snippets, i), 0));
         const Json *expected = json_at(json_at(snippets, i), 1);
         g_autoptr(GError) error = NULL;
         g_autoptr(GString) output = render(source, json_get(references, "snippet_variables"), &error);
@@ -105,7 +105,7 @@ static void damaged_templates_render_or_fail_cleanly(void **state G_GNUC_UNUSED)
         g_autoptr(GString) source = g_string_new(NULL);
         for (int half = 0; half < 2; half++) {
             int choice = g_rand_int_range(random, 0, (int)json_length(snippets));
-            Span snippet = span_of_json(json_at(json_at(snippets, choice), 0));
+            TextSpan snippet = span_of_json(json_at(json_at(snippets, choice), 0));
             size_t cut = g_rand_int_range(random, 0, (int)snippet.length + 1);
             span_append(source, half ? span_from(snippet, cut) : span_cut(snippet, 0, cut));
         }

@@ -16,7 +16,7 @@ static int count_differences(const char *name, const char *folder, const Json *i
     int differences = 0;
     assert_true(json_length(inputs) > 0);
     for (size_t i = 0; i < json_length(inputs); i++) {
-        Span input = span_of_json(json_at(inputs, i));
+        TextSpan input = span_of_json(json_at(inputs, i));
         g_autoptr(GArray) ids = model_text_encode(text, input.data, input.length, true, NULL);
         g_autoptr(GString) listed = format_ids(ids);
         g_autoptr(GString) decoded = decode_both_ways(text, ids);

@@ -65,7 +65,7 @@ static void upload_codes(Loader *loader, const StoredCodes *stored, const Source
     const Part *part = &stored->part;
     g_autofree int *cuts = g_new(int, range_length(loader->slices) + 1);
     g_autofree void *tables = g_malloc(order_bytes(part)), *packed = g_malloc(code_panel_bytes(part));
-    Order order = sort_inputs(tables, part, stored->groups, cuts, input_cuts(cuts, loader, source));
+    InputOrder order = sort_inputs(tables, part, stored->groups, cuts, input_cuts(cuts, loader, source));
     loader->ops->upload(loader->device, part_order(part).places, tables, order_bytes(part));
     g_autofree void *codes = g_malloc0_n(part->inputs, CODE_PANEL);
     g_autofree void *scales = g_malloc_n(part->groups, sizeof(float[CODE_PANEL]));

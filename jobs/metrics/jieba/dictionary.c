@@ -19,14 +19,14 @@ static uint32_t read_count(const char *word_end) {
     return count;
 }
 
-static bool ends_at(const char *text, size_t end, Span word) {
+static bool ends_at(const char *text, size_t end, TextSpan word) {
     size_t start = end - word.length;
     return end >= word.length && (!start || text[start - 1] == '\n') &&
            memcmp(text + start, word.data, word.length) == 0;
 }
 
 // The word's slot, or the empty one that it would take.
-static size_t find_slot(const Dictionary *dictionary, Span word, uint32_t *tag) {
+static size_t find_slot(const Dictionary *dictionary, TextSpan word, uint32_t *tag) {
     uint64_t hash = XXH3_64bits(word.data, word.length);
     *tag = (uint32_t)hash & ~OFFSET_MASK;
     for (size_t slot = hash % SLOTS;; slot = (slot + 1) % SLOTS) {
@@ -37,12 +37,12 @@ static size_t find_slot(const Dictionary *dictionary, Span word, uint32_t *tag) 
     }
 }
 
-Dictionary *dictionary_new(Span text) {
+Dictionary *dictionary_new(TextSpan text) {
     Dictionary *dictionary = g_new0(Dictionary, 1);
     dictionary->text = text.data;
     for (const char *line = text.data, *stop = text.data + text.length; line < stop;) {
         const char *end = memchr(line, ' ', stop - line);
-        Span word = {line, end - line};
+        TextSpan word = {line, end - line};
         uint32_t tag = 0;
         size_t slot = find_slot(dictionary, word, &tag);
         dictionary->slots[slot] = tag | (uint32_t)(end - text.data);
@@ -53,7 +53,7 @@ Dictionary *dictionary_new(Span text) {
     return dictionary;
 }
 
-uint32_t dictionary_count(const Dictionary *dictionary, Span word) {
+uint32_t dictionary_count(const Dictionary *dictionary, TextSpan word) {
     uint32_t tag = 0, entry = dictionary->slots[find_slot(dictionary, word, &tag)];
     return entry ? read_count(dictionary->text + (entry & OFFSET_MASK)) : 0;
 }

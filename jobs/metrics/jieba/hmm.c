@@ -25,7 +25,7 @@ static int key_index(const char *key) {
 }
 
 // Reads a Python literal: {'key': number, ...}, or one of those for each state.
-static void read_table(Span text, double *cells, size_t rows, size_t columns) {
+static void read_table(TextSpan text, double *cells, size_t rows, size_t columns) {
     for (size_t i = 0; i < rows * columns; i++)
         cells[i] = NEVER;
     const char *stop = text.data + text.length;
@@ -40,7 +40,7 @@ static void read_table(Span text, double *cells, size_t rows, size_t columns) {
     }
 }
 
-Hmm *hmm_new(Span starts, Span transitions, Span emissions) {
+Hmm *hmm_new(TextSpan starts, TextSpan transitions, TextSpan emissions) {
     Hmm *hmm = g_new(Hmm, 1);
     read_table(starts, hmm->starts, 1, STATES);
     read_table(transitions, (double *)hmm->transitions, STATES, STATES);
@@ -48,12 +48,12 @@ Hmm *hmm_new(Span starts, Span transitions, Span emissions) {
     return hmm;
 }
 
-static double emission(const Hmm *hmm, State state, Span run, size_t index) {
+static double emission(const Hmm *hmm, State state, TextSpan run, size_t index) {
     return hmm->emissions[state][g_utf8_get_char(run.data + index * HAN_BYTES) - FIRST_HAN];
 }
 
 // Viterbi's algorithm. Notes the best predecessor of each state at each character, and gives the last state.
-static State best_path(const Hmm *hmm, Span run, uint8_t *came_from) {
+static State best_path(const Hmm *hmm, TextSpan run, uint8_t *came_from) {
     double scores[STATES], before[STATES];
     for (State state = 0; state < STATES; state++)
         scores[state] = hmm->starts[state] + emission(hmm, state, run, 0);
@@ -71,7 +71,7 @@ static State best_path(const Hmm *hmm, Span run, uint8_t *came_from) {
     return scores[SINGLE] >= scores[END] ? SINGLE : END;
 }
 
-void hmm_cut(const Hmm *hmm, Span run, GArray *words) {
+void hmm_cut(const Hmm *hmm, TextSpan run, GArray *words) {
     size_t count = run.length / HAN_BYTES;
     g_autofree uint8_t *came_from = g_new0(uint8_t, count * STATES);
     g_autofree bool *ends_word = g_new(bool, count);

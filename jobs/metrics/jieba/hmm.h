@@ -12,7 +12,7 @@ static inline bool is_han(gunichar c) {
 typedef struct Hmm Hmm;
 
 // From the texts of jieba's three tables.
-Hmm *hmm_new(Span starts, Span transitions, Span emissions);
+Hmm *hmm_new(TextSpan starts, TextSpan transitions, TextSpan emissions);
 
 // Appends the words of a run of Han characters.
-void hmm_cut(const Hmm *hmm, Span run, GArray *words);
+void hmm_cut(const Hmm *hmm, TextSpan run, GArray *words);

@@ -20,9 +20,9 @@ typedef struct {
     size_t word_length;
 } Route;
 
-static Span text_of(const Jieba *jieba, JiebaFile which) {
-    return (Span){g_mapped_file_get_contents(jieba->files[which]),
-                  g_mapped_file_get_length(jieba->files[which])};
+static TextSpan text_of(const Jieba *jieba, JiebaFile which) {
+    return (TextSpan){g_mapped_file_get_contents(jieba->files[which]),
+                      g_mapped_file_get_length(jieba->files[which])};
 }
 
 const Jieba *jieba_shared(GError **error) {
@@ -40,7 +40,7 @@ const Jieba *jieba_shared(GError **error) {
     return loaded;
 }
 
-static size_t leading(Span text, CharTest test) {
+static size_t leading(TextSpan text, CharTest test) {
     return text.length - span_trim_start(text, test).length;
 }
 
@@ -61,7 +61,7 @@ static bool is_in_block(gunichar c) {
 }
 
 // Letters and digits, with any decimals and a percent sign; or else a run of joiners.
-static size_t ascii_word_length(Span text) {
+static size_t ascii_word_length(TextSpan text) {
     size_t length = leading(text, is_alphanumeric);
     if (!length)
         return leading(text, is_joiner);
@@ -73,7 +73,7 @@ static size_t ascii_word_length(Span text) {
 }
 
 // Characters that the route left single may make up unknown words, unless together they are a known one.
-static void cut_singles(const Jieba *jieba, Span singles, GArray *words) {
+static void cut_singles(const Jieba *jieba, TextSpan singles, GArray *words) {
     bool known = dictionary_count(jieba->dictionary, singles) > 0;
     for (size_t length = 0; singles.length; singles = span_from(singles, length)) {
         size_t han = known ? 0 : leading(singles, is_han);
@@ -86,7 +86,7 @@ static void cut_singles(const Jieba *jieba, Span singles, GArray *words) {
 }
 
 // `onward[n]` is the route from n bytes further on. Of two equal routes, the one with the longer word wins.
-static Route best_route(const Jieba *jieba, Span rest, const Route *onward) {
+static Route best_route(const Jieba *jieba, TextSpan rest, const Route *onward) {
     Route best = {-INFINITY, 0};
     uint64_t lengths = dictionary_lengths(jieba->dictionary, g_utf8_get_char(rest.data));
     for (size_t length = 0; lengths && (length = __builtin_ctzll(lengths)) <= rest.length;
@@ -102,7 +102,7 @@ static Route best_route(const Jieba *jieba, Span rest, const Route *onward) {
     return best.word_length ? best : (Route){onward[single].score - jieba->log_total, single};
 }
 
-static void cut_block(const Jieba *jieba, Span block, GArray *words) {
+static void cut_block(const Jieba *jieba, TextSpan block, GArray *words) {
     g_autofree Route *routes = g_new0(Route, block.length + 1);
     for (size_t at = block.length; at;) {
         at = g_utf8_prev_char(block.data + at) - block.data;
@@ -120,7 +120,7 @@ static void cut_block(const Jieba *jieba, Span block, GArray *words) {
     }
 }
 
-void jieba_cut(const Jieba *jieba, Span text, GArray *words) {
+void jieba_cut(const Jieba *jieba, TextSpan text, GArray *words) {
     for (size_t length = 0; text.length; text = span_from(text, length)) {
         length = leading(text, is_in_block);
         if (length) {

@@ -8,5 +8,5 @@ typedef struct Jieba Jieba;
 // Loaded on first use, and kept until the process ends. Thread-safe.
 const Jieba *jieba_shared(GError **error);
 
-// Appends Spans that together make up the text, spaces and punctuation included. Thread-safe.
-void jieba_cut(const Jieba *jieba, Span text, GArray *words);
+// Appends TextSpans that together make up the text, spaces and punctuation included. Thread-safe.
+void jieba_cut(const Jieba *jieba, TextSpan text, GArray *words);

@@ -8,17 +8,17 @@
 
 static bool is_blank_token(const ModelText *text, int32_t id) {
     g_autoptr(GString) decoded = model_text_decode(text, &id, 1, true);
-    return span_trim_end((Span){decoded->str, decoded->len}, is_python_space).length == 0;
+    return span_trim_end((TextSpan){decoded->str, decoded->len}, is_python_space).length == 0;
 }
 
 // White space at the end of the prompt belongs to the choices.
 static bool encode_prompt(const Question *question, const Prompter *prompter, Protocol protocol,
                           Sample *sample, GError **error) {
-    Span whole = {question->text->str, question->text->len};
+    TextSpan whole = {question->text->str, question->text->len};
     bool chat = prompter_uses_chat(prompter);
     g_autoptr(GString) message =
         g_string_new_len(whole.data, (gssize)(chat ? whole : span_trim_end(whole, is_python_space)).length);
-    Prompt prompt = {
+    PromptText prompt = {
         .message = message, .context_end = MIN(question->context_end, message->len), .answer_start = ""};
     if (!prompter_encode(prompter, &prompt, protocol, sample, error))
         return false;
@@ -30,8 +30,8 @@ static bool encode_prompt(const Question *question, const Prompter *prompter, Pr
 }
 
 // A choice is tokenized with the prompt, and is whatever lies past the prompt's own number of tokens.
-static bool append_choice(GArray *tokens, const Prompt *prompt, const Prompter *prompter, Protocol protocol,
-                          int prompt_tokens, GError **error) {
+static bool append_choice(GArray *tokens, const PromptText *prompt, const Prompter *prompter,
+                          Protocol protocol, int prompt_tokens, GError **error) {
     g_auto(Sample) whole = {0};
     if (!prompter_encode(prompter, prompt, protocol, &whole, error))
         return false;
@@ -54,7 +54,7 @@ bool question_encode(const Question *question, const char *delimiter, const Prom
     sample->continuations = (Continuations){question->count, .ends = g_new(int, question->count)};
     for (int i = 0; i < question->count; i++) {
         g_autofree char *choice = g_strconcat(delimiter, question->choices[i], NULL);
-        Prompt prompt = {
+        PromptText prompt = {
             .message = question->text, .context_end = question->context_end, .answer_start = choice};
         if (!append_choice(tokens, &prompt, prompter, protocol, sample->token_count, error))
             return false;

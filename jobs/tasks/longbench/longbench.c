@@ -172,7 +172,7 @@ static void *longbench_open(const Task *task, const Prompter *prompter, size_t *
     return source;
 }
 
-static bool encode_whole(const Source *source, const Prompt *prompt, Protocol protocol, Sample *sample,
+static bool encode_whole(const Source *source, const PromptText *prompt, Protocol protocol, Sample *sample,
                          GError **error) {
     const Task *task = source->task;
     if (!prompter_encode(source->rule.prompter, prompt, protocol, sample, error))
@@ -194,7 +194,7 @@ static bool longbench_build(const void *data, size_t index, Protocol protocol, S
     const Source *source = data;
     g_autoptr(Json) row = row_set_read(source->rows, index, error);
     g_autoptr(GString) message = g_string_new(NULL);
-    Prompt prompt = {message, 0, ""};
+    PromptText prompt = {message, 0, ""};
     if (!row || !read_row(source, row, index, sample, message, &prompt.context_end, error))
         return false;
     sample->generation.has_stop_token = source->newline >= 0;

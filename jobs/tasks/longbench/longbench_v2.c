@@ -95,7 +95,7 @@ static bool read_labels(const Json *row, Sample *sample, GError **error) {
     return length != NULL;
 }
 
-static void replace_mark(GString *text, const char *mark, Span value) {
+static void replace_mark(GString *text, const char *mark, TextSpan value) {
     g_autoptr(GString) old = g_string_new_len(text->str, (gssize)text->len);
     g_string_truncate(text, 0);
     for (size_t start = 0, found = 0; found < old->len; start = found + strlen(mark)) {
@@ -115,7 +115,8 @@ static bool fill(const Source *source, const Json *row, GString *message, size_t
         g_autoptr(GString) text = g_string_new(NULL);
         if (!row_append_text(row, slots[i].field, text, error))
             return false;
-        Span value = span_trim_end(span_trim_start(span_of_buffer(text), is_python_space), is_python_space);
+        TextSpan value =
+            span_trim_end(span_trim_start(span_of_buffer(text), is_python_space), is_python_space);
         replace_mark(message, slots[i].mark, value);
         replace_mark(question, slots[i].mark, value);
     }
@@ -171,7 +172,7 @@ static bool v2_build(const void *data, size_t index, Protocol protocol, Sample *
     const Source *source = data;
     g_autoptr(Json) row = row_set_read(source->rows, index, error);
     g_autoptr(GString) message = g_string_new(NULL);
-    Prompt prompt = {message, 0, ""};
+    PromptText prompt = {message, 0, ""};
     return row && read_row(source, row, sample, message, &prompt.context_end, error) &&
            middle_encode(&source->rule, &prompt, protocol, sample, error);
 }

@@ -29,7 +29,7 @@ static GString *decode_ends(const MiddleRule *rule, const GArray *ids, int limit
 }
 
 // Decoding drops special tokens and gives normalised text, so a part's length can change.
-static bool decoded_length(const ModelText *text, Span part, size_t *length, GError **error) {
+static bool decoded_length(const ModelText *text, TextSpan part, size_t *length, GError **error) {
     g_autoptr(GArray) ids = model_text_encode(text, part.data, part.length, false, error);
     if (!ids)
         return false;
@@ -39,9 +39,9 @@ static bool decoded_length(const ModelText *text, Span part, size_t *length, GEr
 }
 
 // The context's end is in the last piece, in the first, or else was cut out and is now at the seam.
-static bool find_context_end(const ModelText *text, const Prompt *whole, size_t seam, Prompt *cut,
+static bool find_context_end(const ModelText *text, const PromptText *whole, size_t seam, PromptText *cut,
                              GError **error) {
-    Span message = span_of_buffer(whole->message);
+    TextSpan message = span_of_buffer(whole->message);
     size_t question = 0, context = 0, length = cut->message->len;
     if (!decoded_length(text, span_from(message, whole->context_end), &question, error))
         return false;
@@ -51,11 +51,11 @@ static bool find_context_end(const ModelText *text, const Prompt *whole, size_t 
         cut->context_end = MIN(MIN(context, seam), length);
     else
         return false;
-    cut->context_end = span_valid_length((Span){cut->message->str, cut->context_end});
+    cut->context_end = span_valid_length((TextSpan){cut->message->str, cut->context_end});
     return true;
 }
 
-static bool encode_within(const MiddleRule *rule, const Prompt *prompt, const GArray *ids, int limit,
+static bool encode_within(const MiddleRule *rule, const PromptText *prompt, const GArray *ids, int limit,
                           Protocol protocol, Sample *sample, GError **error) {
     sample->truncated = ids->len > (guint)limit;
     if (!sample->truncated)
@@ -65,13 +65,13 @@ static bool encode_within(const MiddleRule *rule, const Prompt *prompt, const GA
                                 "'max_prompt_tokens' or a lower 'max_new_tokens'");
     size_t seam = 0;
     g_autoptr(GString) message = decode_ends(rule, ids, limit, &seam);
-    Prompt cut = {message, 0, prompt->answer_start};
+    PromptText cut = {message, 0, prompt->answer_start};
     return (protocol != PROTOCOL_BEFORE_QUESTION ||
             find_context_end(prompter_text(rule->prompter), prompt, seam, &cut, error)) &&
            prompter_encode(rule->prompter, &cut, protocol, sample, error);
 }
 
-bool middle_encode(const MiddleRule *rule, const Prompt *prompt, Protocol protocol, Sample *sample,
+bool middle_encode(const MiddleRule *rule, const PromptText *prompt, Protocol protocol, Sample *sample,
                    GError **error) {
     g_autoptr(GArray) ids = model_text_encode(prompter_text(rule->prompter), prompt->message->str,
                                               prompt->message->len, true, error);

@@ -16,7 +16,7 @@ MiddleRule middle_rule(const Task *task, const Prompter *prompter, int preset, b
 
 // As prompter_encode. Under a limit that the user did not choose, a prompt that its template would push out
 // of the window is cut further.
-bool middle_encode(const MiddleRule *rule, const Prompt *prompt, Protocol protocol, Sample *sample,
+bool middle_encode(const MiddleRule *rule, const PromptText *prompt, Protocol protocol, Sample *sample,
                    GError **error);
 
 // Shows the limit, and says so if the window forced it below `official`.

@@ -15,10 +15,10 @@ struct Background {
 };
 
 // Counts up to `most` words, and moves `text` past them.
-static size_t skip_words(Span *text, size_t most) {
+static size_t skip_words(TextSpan *text, size_t most) {
     size_t words = 0;
     for (; words < most; words++) {
-        Span rest = span_trim_start(*text, is_python_space);
+        TextSpan rest = span_trim_start(*text, is_python_space);
         if (!rest.length)
             break;
         while (rest.length && !is_python_space(g_utf8_get_char(rest.data)))
@@ -33,7 +33,7 @@ static bool add_file(Background *background, const char *location, size_t most_w
     if (!piece.text)
         return false;
     unify_newlines(piece.text);
-    Span text = span_of_buffer(piece.text);
+    TextSpan text = span_of_buffer(piece.text);
     piece.words = skip_words(&text, most_words);
     // Every prompt copies whole files, so one that is longer than any prompt loses the rest.
     if (piece.words == most_words)
@@ -93,8 +93,8 @@ static GString *repeat_files(const Background *background, size_t words) {
     return text;
 }
 
-static void append_words(GString *text, Span *from, size_t words) {
-    Span start = *from;
+static void append_words(GString *text, TextSpan *from, size_t words) {
+    TextSpan start = *from;
     skip_words(from, words);
     span_append(text, span_trim_start(span_cut(start, 0, start.length - from->length), is_python_space));
 }
@@ -102,7 +102,7 @@ static void append_words(GString *text, Span *from, size_t words) {
 void background_append(const Background *background, size_t words, double depth, const char *needle,
                        GString *text) {
     g_autoptr(GString) filler = repeat_files(background, words);
-    Span rest = span_of_buffer(filler), counted = rest;
+    TextSpan rest = span_of_buffer(filler), counted = rest;
     words = skip_words(&counted, words);
     size_t before = (size_t)((double)words * depth);
     append_words(text, &rest, before);

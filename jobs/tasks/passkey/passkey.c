@@ -156,7 +156,7 @@ static bool passkey_build(const void *data, size_t index, Protocol protocol, Sam
     g_string_replace(needle, options->placeholder, quoted, 0);
     g_autoptr(GString) message = g_string_new(options->instruction_last ? NULL : options->instruction);
     background_append(source->background, words, depth, needle->str, message);
-    Prompt prompt = {message, message->len, ""};
+    PromptText prompt = {message, message->len, ""};
     if (options->instruction_last && options->instruction)
         g_string_append(message, options->instruction);
     g_string_append(message, options->question);

@@ -43,7 +43,7 @@ static bool is_full(const Windows *windows) {
 // A word counts where it starts. Returns whether the token ends inside one.
 static bool count_token(const ModelText *text, int32_t id, bool in_word, Window *window) {
     TokenBytes table = model_text_token_bytes(text);
-    Span bytes = {table.bytes + table.offsets[id], table.offsets[id + 1] - table.offsets[id]};
+    TextSpan bytes = {table.bytes + table.offsets[id], table.offsets[id + 1] - table.offsets[id]};
     g_autoptr(GString) special = bytes.length ? NULL : model_text_decode(text, &id, 1, true);
     bytes = special ? span_of_buffer(special) : bytes;
     window->bytes += (double)bytes.length;

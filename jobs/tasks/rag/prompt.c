@@ -12,7 +12,7 @@ int rag_prompt_limit(const Task *task) {
 static Json *list_passages(const GPtrArray *passages) {
     g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < passages->len; i++) {
-        Span contents = span_of_buffer(passages->pdata[i]);
+        TextSpan contents = span_of_buffer(passages->pdata[i]);
         size_t title = span_find(contents, 0, span_of("\n"));
         g_string_append_printf(list, "Doc %u(Title: ", i + 1);
         span_append(list, span_cut(contents, 0, title));
@@ -41,7 +41,8 @@ bool rag_fill(const RagOptions *options, Json *row, const GPtrArray *passages, G
 }
 
 // Where the question starts in a text that lost its special tokens: as much of it as is left at the end.
-static bool find_question(const ModelText *model, Span question, Span text, size_t *cut, GError **error) {
+static bool find_question(const ModelText *model, TextSpan question, TextSpan text, size_t *cut,
+                          GError **error) {
     g_autoptr(GArray) ids = model_text_encode(model, question.data, question.length, false, error);
     if (!ids)
         return false;

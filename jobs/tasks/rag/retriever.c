@@ -52,7 +52,7 @@ void retriever_digest(const Retriever *retriever, Digest *digest) {
         digest_integer(digest, retriever->index->footer.key);
 }
 
-static const Hit *find_hits(Retriever *retriever, Span question, size_t index, GError **error) {
+static const Hit *find_hits(Retriever *retriever, TextSpan question, size_t index, GError **error) {
     Hit **slot = &retriever->hits[index];
     if (!g_atomic_pointer_get(slot)) {
         g_autoptr(GArray) terms = text_terms(retriever->options->stem_questions, question);
@@ -66,7 +66,7 @@ static const Hit *find_hits(Retriever *retriever, Span question, size_t index, G
 }
 
 // As an entry of a retrieval cache.
-static Json *search(Retriever *retriever, Span question, size_t index, GError **error) {
+static Json *search(Retriever *retriever, TextSpan question, size_t index, GError **error) {
     g_autoptr(Json) passages = json_new_array();
     if (!retriever->index)
         return g_steal_pointer(&passages);
@@ -97,7 +97,7 @@ static GPtrArray *read_from_row(const RagOptions *options, const Json *row, GErr
     return NULL;
 }
 
-static GPtrArray *read_from_cache(const Retriever *retriever, Span question, GError **error) {
+static GPtrArray *read_from_cache(const Retriever *retriever, TextSpan question, GError **error) {
     g_autoptr(Json) list = NULL;
     if (!saved_find(retriever->saved, question, &list, error))
         return NULL;

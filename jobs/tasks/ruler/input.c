@@ -55,21 +55,21 @@ void ruler_input_clear(RulerInput *input) {
     g_string_free(input->answer_prefix, TRUE);
 }
 
-static Span trimmed(Span text) {
+static TextSpan trimmed(TextSpan text) {
     return span_trim_end(span_trim_start(text, is_unicode_space), is_unicode_space);
 }
 
-static bool ends_as_the_model_does(Span message, const ModelText *text) {
+static bool ends_as_the_model_does(TextSpan message, const ModelText *text) {
     g_autoptr(GString) rendered =
         model_text_has_chat(text) ? model_text_render_chat(text, PROBE, strlen(PROBE), NULL) : NULL;
     const char *probe = rendered ? strstr(rendered->str, PROBE) : NULL;
-    Span tail = trimmed(span_of(probe ? probe + strlen(PROBE) : ""));
+    TextSpan tail = trimmed(span_of(probe ? probe + strlen(PROBE) : ""));
     return tail.length && span_ends_with(message, tail);
 }
 
 // RULER's own text starts with a word. Its templates start with a tag, or else end by naming the assistant.
 HeldTemplate ruler_input_template(const RulerInput *input, const ModelText *text) {
-    Span message = trimmed(span_of_buffer(input->message));
+    TextSpan message = trimmed(span_of_buffer(input->message));
     if (ends_as_the_model_does(message, text))
         return HELD_MODELS;
     bool tagged = span_starts_with(message, span_of("<")) || span_starts_with(message, span_of("["));

@@ -111,7 +111,7 @@ static bool ruler_build(const void *data, size_t index, Protocol protocol, Sampl
     g_auto(RulerInput) input = {0};
     if (!ruler_input_read(row, &input, error))
         return false;
-    Prompt prompt = {input.message, input.question_start, input.answer_prefix->str};
+    PromptText prompt = {input.message, input.question_start, input.answer_prefix->str};
     if (!prompter_encode(source->prompter, &prompt, protocol, sample, error))
         return false;
     drop_second_bos(sample, source->bos);

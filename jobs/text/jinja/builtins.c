@@ -10,7 +10,7 @@
 static const struct tm pinned_date = {
     .tm_year = 124, .tm_mon = 6, .tm_mday = 26, .tm_wday = 5, .tm_yday = 207, .tm_isdst = -1};
 
-const Builtin *builtin_find(const Builtin *table, Span name) {
+const Builtin *builtin_find(const Builtin *table, TextSpan name) {
     for (; table->name; table++)
         if (span_equal(name, span_of(table->name)))
             return table;
@@ -29,7 +29,7 @@ static bool bind_arguments(Rendering *rendering, const Builtin *builtin, Builtin
     return g_strcmp0(builtin->parameters[0], "*") == 0 || bound == given + value_count(call->keywords) / 2;
 }
 
-Value builtin_call(Rendering *rendering, const Builtin *table, const char *family, Span name,
+Value builtin_call(Rendering *rendering, const Builtin *table, const char *family, TextSpan name,
                    BuiltinCall call) {
     const Builtin *builtin = builtin_find(table, name);
     if (builtin && bind_arguments(rendering, builtin, &call)) {
@@ -47,7 +47,7 @@ static Value raise_exception(Rendering *rendering, const BuiltinCall *call) {
 }
 
 static Value strftime_now(Rendering *rendering, const BuiltinCall *call) {
-    Span given = value_expect_string(rendering, call->name, call->arguments[0]);
+    TextSpan given = value_expect_string(rendering, call->name, call->arguments[0]);
     g_autofree char *format = g_strndup(given.data, given.length);
     // Python fills in %f itself, and %s depends on the time zone.
     if (strstr(format, "%f") || strstr(format, "%s"))
@@ -59,7 +59,7 @@ static Value strftime_now(Rendering *rendering, const BuiltinCall *call) {
     if (given.length && !length)
         return rendering_fail(rendering, "strftime_now must give from 1 to %zu bytes", sizeof text - 1);
     GString *date = rendering_buffer(rendering);
-    rendering_write(rendering, date, (Span){text, length});
+    rendering_write(rendering, date, (TextSpan){text, length});
     return value_string(span_of_buffer(date));
 }
 

@@ -25,10 +25,10 @@ typedef struct {
 extern const Builtin jinja_filters[], jinja_tests[], jinja_functions[], jinja_string_methods[],
     jinja_map_methods[];
 
-const Builtin *builtin_find(const Builtin *table, Span name);
+const Builtin *builtin_find(const Builtin *table, TextSpan name);
 
 // `family` is "filter", "test" and so on, for the message that refuses a name that the table lacks.
-Value builtin_call(Rendering *rendering, const Builtin *table, const char *family, Span name,
+Value builtin_call(Rendering *rendering, const Builtin *table, const char *family, TextSpan name,
                    BuiltinCall call);
 
 // These serve both as filters and as methods.
@@ -38,4 +38,4 @@ Value builtin_change_case(Rendering *rendering, const BuiltinCall *call);
 Value builtin_items(Rendering *rendering, const BuiltinCall *call);
 
 Value builtin_tojson(Rendering *rendering, const BuiltinCall *call);
-Value value_join(Rendering *rendering, Value items, Span separator);
+Value value_join(Rendering *rendering, Value items, TextSpan separator);

@@ -36,7 +36,7 @@ static Value or_default(Rendering *rendering, const BuiltinCall *call) {
 static Value attribute_of(Rendering *rendering, const BuiltinCall *call, Value item, Value attribute) {
     if (value_is_number(attribute))
         return value_index(rendering, item, attribute);
-    Span path = value_expect_string(rendering, call->name, attribute);
+    TextSpan path = value_expect_string(rendering, call->name, attribute);
     rendering_spend(rendering, attribute);
     for (size_t start = 0, end = 0; start <= path.length && !rendering->error; start = end + 1) {
         end = span_find(path, start, span_of("."));
@@ -51,7 +51,7 @@ static Value apply_named(Rendering *rendering, const Builtin *table, const char 
     BuiltinCall inner = {.self = item, .keywords = call->keywords};
     inner.positional = value_slice(rendering, call->positional, value_integer((int64_t)index + 1),
                                    value_none(), value_none());
-    Span name = value_expect_string(rendering, call->name, value_at(call->positional, index));
+    TextSpan name = value_expect_string(rendering, call->name, value_at(call->positional, index));
     if (!rendering_enter(rendering))
         return value_none();
     Value result = builtin_call(rendering, table, family, name, inner);

@@ -6,11 +6,11 @@
 
 typedef struct JinjaTemplate JinjaTemplate;
 
-JinjaTemplate *jinja_parse(Span source, const char *name, GError **error);
+JinjaTemplate *jinja_parse(TextSpan source, const char *name, GError **error);
 void jinja_free(JinjaTemplate *template);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JinjaTemplate, jinja_free)
 
-Span jinja_source(const JinjaTemplate *template);
+TextSpan jinja_source(const JinjaTemplate *template);
 
 // Whether a variable of this name appears anywhere in the template.
 bool jinja_mentions(const JinjaTemplate *template, const char *name);

@@ -3,7 +3,7 @@
 
 typedef struct {
     JinjaTemplate *template;
-    Span source; // ends in its only NUL
+    TextSpan source; // ends in its only NUL
     size_t offset;
     GArray *lexemes;
     GError *error;
@@ -16,7 +16,7 @@ G_GNUC_PRINTF(3, 4) static void fail(Lexer *lexer, size_t offset, const char *fo
     va_end(arguments);
 }
 
-static Span rest(const Lexer *lexer) {
+static TextSpan rest(const Lexer *lexer) {
     return span_from(lexer->source, lexer->offset);
 }
 
@@ -30,7 +30,7 @@ static void skip_space(Lexer *lexer) {
     lexer->offset = lexer->source.length - span_trim_start(rest(lexer), is_python_space).length;
 }
 
-static void add(Lexer *lexer, LexemeKind kind, Span text, size_t offset) {
+static void add(Lexer *lexer, LexemeKind kind, TextSpan text, size_t offset) {
     text.data = g_string_chunk_insert_len(lexer->template->texts, text.data, (gssize)text.length);
     g_array_append_vals(lexer->lexemes, &(Lexeme){kind, text, offset}, 1);
 }
@@ -105,7 +105,7 @@ static size_t number_length(const char *text) {
                                                                   : whole;
 }
 
-static size_t symbol_length(Span text) {
+static size_t symbol_length(TextSpan text) {
     static const char *const pairs[] = {"==", "!=", "<=", ">=", "//", "**"};
     for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++)
         if (span_starts_with(text, span_of(pairs[i])))
@@ -172,11 +172,11 @@ static size_t read_text(Lexer *lexer) {
     const char *source = lexer->source.data, *tag = rest(lexer).data;
     while (*tag && !(tag[0] == '{' && tag[1] && strchr("{%#", tag[1])))
         tag++;
-    Span text = span_cut(lexer->source, lexer->offset, tag - source);
+    TextSpan text = span_cut(lexer->source, lexer->offset, tag - source);
     if (*tag && tag[2] == '-') {
         text = span_trim_end(text, is_python_space);
     } else if (*tag && tag[1] != '{' && tag[2] != '+') {
-        Span unindented = span_trim_end(text, is_indentation);
+        TextSpan unindented = span_trim_end(text, is_indentation);
         const char *end = unindented.data + unindented.length;
         if (end == source || end[-1] == '\n')
             text = unindented;

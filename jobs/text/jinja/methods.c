@@ -1,23 +1,23 @@
 // Python's methods of strings and mappings.
 #include "jobs/text/jinja/builtins.h"
 
-static bool strips(Rendering *rendering, Span character, Value characters) {
+static bool strips(Rendering *rendering, TextSpan character, Value characters) {
     if (characters.kind == VALUE_NONE)
         return is_python_space(g_utf8_get_char(character.data));
-    Span set = value_expect_string(rendering, "strip", characters);
+    TextSpan set = value_expect_string(rendering, "strip", characters);
     return rendering_spend(rendering, characters) && span_find(set, 0, character) < set.length;
 }
 
 Value builtin_strip(Rendering *rendering, const BuiltinCall *call) {
-    Span text = value_text(rendering, call->self);
+    TextSpan text = value_text(rendering, call->self);
     while (text.length && !g_str_equal(call->name, "rstrip")) {
-        Span first = span_cut(text, 0, span_char_length(text, 0));
+        TextSpan first = span_cut(text, 0, span_char_length(text, 0));
         if (!strips(rendering, first, call->arguments[0]))
             break;
         text = span_from(text, first.length);
     }
     while (text.length && !g_str_equal(call->name, "lstrip")) {
-        Span last = span_from(text, g_utf8_prev_char(text.data + text.length) - text.data);
+        TextSpan last = span_from(text, g_utf8_prev_char(text.data + text.length) - text.data);
         if (!strips(rendering, last, call->arguments[0]))
             break;
         text.length -= last.length;
@@ -29,7 +29,7 @@ static bool is_not_space(gunichar c) {
     return !is_python_space(c);
 }
 
-static void split_at_spaces(Rendering *rendering, Span text, int64_t cuts, Value parts) {
+static void split_at_spaces(Rendering *rendering, TextSpan text, int64_t cuts, Value parts) {
     for (text = span_trim_start(text, is_python_space); text.length && !rendering->error; cuts--) {
         size_t end = text.length - (cuts ? span_trim_start(text, is_not_space).length : 0);
         value_push(rendering, parts, value_string(span_cut(text, 0, end)));
@@ -37,7 +37,7 @@ static void split_at_spaces(Rendering *rendering, Span text, int64_t cuts, Value
     }
 }
 
-static void split_at(Rendering *rendering, Span text, Span separator, int64_t cuts, Value parts) {
+static void split_at(Rendering *rendering, TextSpan text, TextSpan separator, int64_t cuts, Value parts) {
     if (!separator.length)
         rendering_fail(rendering, "splitting at or replacing an empty string is not implemented");
     for (size_t start = 0; start <= text.length && !rendering->error; cuts--) {
@@ -64,7 +64,7 @@ static Value split(Rendering *rendering, const BuiltinCall *call) {
     return parts;
 }
 
-Value value_join(Rendering *rendering, Value items, Span separator) {
+Value value_join(Rendering *rendering, Value items, TextSpan separator) {
     GString *joined = rendering_buffer(rendering);
     Value list = value_to_list(rendering, items);
     for (size_t i = 0; i < value_count(list) && !rendering->error; i++) {
@@ -81,8 +81,8 @@ static Value join(Rendering *rendering, const BuiltinCall *call) {
 
 Value builtin_replace(Rendering *rendering, const BuiltinCall *call) {
     Value parts = value_container(rendering, VALUE_LIST);
-    Span old = value_expect_string(rendering, call->name, call->arguments[0]);
-    Span replacement = value_expect_string(rendering, call->name, call->arguments[1]);
+    TextSpan old = value_expect_string(rendering, call->name, call->arguments[0]);
+    TextSpan replacement = value_expect_string(rendering, call->name, call->arguments[1]);
     split_at(rendering, value_text(rendering, call->self), old,
              most_cuts(rendering, call, call->arguments[2]), parts);
     return value_join(rendering, parts, replacement);
@@ -106,7 +106,8 @@ Value builtin_change_case(Rendering *rendering, const BuiltinCall *call) {
 
 // startswith and endswith, which take one string or a tuple of them.
 static Value has_affix(Rendering *rendering, const BuiltinCall *call) {
-    bool (*has)(Span, Span) = g_str_equal(call->name, "startswith") ? span_starts_with : span_ends_with;
+    bool (*has)(TextSpan, TextSpan) =
+        g_str_equal(call->name, "startswith") ? span_starts_with : span_ends_with;
     Value affixes = call->arguments[0];
     if (affixes.kind != VALUE_LIST)
         return value_bool(has(call->self.text, value_expect_string(rendering, call->name, affixes)));

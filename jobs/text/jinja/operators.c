@@ -50,7 +50,7 @@ static Value concatenate(Rendering *rendering, const Value *parts, size_t count,
 
 static Value contains(Rendering *rendering, Value container, Value item) {
     if (container.kind == VALUE_STRING) {
-        Span part = value_expect_string(rendering, "\"in\" a string", item);
+        TextSpan part = value_expect_string(rendering, "\"in\" a string", item);
         return value_bool(!part.length || span_find(container.text, 0, part) < container.text.length);
     }
     Value items = value_to_list(rendering, container);
@@ -65,7 +65,7 @@ static Value compare(Rendering *rendering, const char *symbol, Value left, Value
     if (value_is_number(left) && value_is_number(right)) {
         order = (left.number > right.number) - (left.number < right.number);
     } else if (left.kind == VALUE_STRING && right.kind == VALUE_STRING) {
-        Span a = left.text, b = right.text;
+        TextSpan a = left.text, b = right.text;
         order = memcmp(a.data, b.data, MIN(a.length, b.length));
         order = order ? order : (a.length > b.length) - (a.length < b.length);
     } else {
@@ -113,12 +113,12 @@ int64_t value_length(Rendering *rendering, Value value) {
     return (int64_t)value_count(value) / (value.kind == VALUE_MAP ? 2 : 1);
 }
 
-static Span cut_characters(Span text, int64_t start, int64_t stop) {
+static TextSpan cut_characters(TextSpan text, int64_t start, int64_t stop) {
     const char *first = g_utf8_offset_to_pointer(text.data, start);
-    return (Span){first, g_utf8_offset_to_pointer(first, MAX(stop - start, 0)) - first};
+    return (TextSpan){first, g_utf8_offset_to_pointer(first, MAX(stop - start, 0)) - first};
 }
 
-static Value loop_attribute(Rendering *rendering, Value loop, Span name) {
+static Value loop_attribute(Rendering *rendering, Value loop, TextSpan name) {
     int64_t index = loop.number, count = (int64_t)value_count(loop);
     const struct {
         const char *name;

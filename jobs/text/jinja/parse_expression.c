@@ -77,8 +77,8 @@ static Node *parse_strings(JinjaParser *parser, Node *node) {
     while (parser->next->kind == LEXEME_STRING)
         span_append(text, parser->next++->text);
     node->kind = NODE_STRING;
-    node->text =
-        (Span){g_string_chunk_insert_len(parser->template->texts, text->str, (gssize)text->len), text->len};
+    node->text = (TextSpan){g_string_chunk_insert_len(parser->template->texts, text->str, (gssize)text->len),
+                            text->len};
     return node;
 }
 

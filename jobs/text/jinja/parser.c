@@ -35,7 +35,7 @@ void parser_expect(JinjaParser *parser, const char *word) {
     parser_fail_expecting(parser, quoted);
 }
 
-Span parser_expect_kind(JinjaParser *parser, LexemeKind kind, const char *description) {
+TextSpan parser_expect_kind(JinjaParser *parser, LexemeKind kind, const char *description) {
     if (parser->next->kind == kind)
         return parser->next++->text;
     parser_fail_expecting(parser, description);

@@ -20,7 +20,7 @@ void parser_fail_expecting(JinjaParser *parser, const char *expected);
 bool lexeme_is(const Lexeme *lexeme, const char *word);
 bool parser_accept(JinjaParser *parser, const char *word);
 void parser_expect(JinjaParser *parser, const char *word);
-Span parser_expect_kind(JinjaParser *parser, LexemeKind kind, const char *description);
+TextSpan parser_expect_kind(JinjaParser *parser, LexemeKind kind, const char *description);
 
 // Runs a rule one level deeper, within the limit on nesting.
 Node *parser_descend(JinjaParser *parser, Node *(*rule)(JinjaParser *parser));

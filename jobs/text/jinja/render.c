@@ -19,11 +19,11 @@ static Scope inner_scope(const Scope *outer) {
     return (Scope){outer->rendering, outer, value_container(outer->rendering, VALUE_MAP), outer->output};
 }
 
-static Value function_named(Span name) {
+static Value function_named(TextSpan name) {
     return (Value){.kind = VALUE_FUNCTION, .text = name};
 }
 
-static Value look_up(const Scope *scope, Span name) {
+static Value look_up(const Scope *scope, TextSpan name) {
     for (; scope; scope = scope->outer) {
         const Value *found = value_find(scope->rendering, scope->variables, value_string(name));
         if (found)

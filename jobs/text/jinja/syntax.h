@@ -17,7 +17,7 @@ typedef enum {
 
 typedef struct {
     LexemeKind kind;
-    Span text; // ends in a NUL
+    TextSpan text; // ends in a NUL
     size_t offset;
 } Lexeme;
 
@@ -57,7 +57,7 @@ typedef enum {
 typedef struct {
     NodeKind kind;
     size_t offset;
-    Span text; // ends in a NUL
+    TextSpan text; // ends in a NUL
     int64_t number;
     GPtrArray *children;
 } Node;

@@ -17,7 +17,7 @@ void jinja_report(const JinjaTemplate *template, size_t offset, GError **error, 
 }
 
 // Jinja reads every kind of line end as "\n", and drops the last one.
-static GString *unify_line_ends(Span source) {
+static GString *unify_line_ends(TextSpan source) {
     GString *text = g_string_sized_new(source.length);
     for (size_t i = 0; i < source.length; i++)
         if (!span_starts_with(span_from(source, i), span_of("\r\n")))
@@ -31,7 +31,7 @@ static void free_node(void *pointer) {
     g_free(node);
 }
 
-JinjaTemplate *jinja_parse(Span source, const char *name, GError **error) {
+JinjaTemplate *jinja_parse(TextSpan source, const char *name, GError **error) {
     if (source.length > MAX_SOURCE_BYTES) {
         bad_input(error, "%s: a template may take at most %d MiB", name, MAX_SOURCE_BYTES >> 20);
         return NULL;
@@ -67,7 +67,7 @@ void jinja_free(JinjaTemplate *template) {
     g_free(template);
 }
 
-Span jinja_source(const JinjaTemplate *template) {
+TextSpan jinja_source(const JinjaTemplate *template) {
     return span_of_buffer(template->source);
 }
 

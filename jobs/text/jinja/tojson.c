@@ -12,7 +12,7 @@ static void put(const JsonWriter *writer, const char *text) {
     rendering_write(writer->rendering, writer->output, span_of(text));
 }
 
-static void write_string(const JsonWriter *writer, Span text) {
+static void write_string(const JsonWriter *writer, TextSpan text) {
     g_autoptr(Json) string = json_new_string_len(text.data, text.length);
     g_autofree char *quoted = json_format(string);
     put(writer, quoted);

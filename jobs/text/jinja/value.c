@@ -60,7 +60,7 @@ GString *rendering_buffer(Rendering *rendering) {
     return buffer;
 }
 
-void rendering_write(Rendering *rendering, GString *buffer, Span text) {
+void rendering_write(Rendering *rendering, GString *buffer, TextSpan text) {
     if (rendering_spend(rendering, value_none()) && reserve(rendering, text.length))
         span_append(buffer, text);
 }
@@ -167,7 +167,7 @@ static const char *kind_name(Value value) {
     return names[value.kind];
 }
 
-Span value_text(Rendering *rendering, Value value) {
+TextSpan value_text(Rendering *rendering, Value value) {
     if (value.kind == VALUE_STRING)
         return value.text;
     if (value.kind == VALUE_NONE)
@@ -209,7 +209,7 @@ Value value_refuse(Rendering *rendering, const char *what, Value value) {
     return rendering_fail(rendering, "%s is undefined", name);
 }
 
-Span value_expect_string(Rendering *rendering, const char *what, Value value) {
+TextSpan value_expect_string(Rendering *rendering, const char *what, Value value) {
     return value.kind == VALUE_STRING ? value.text : value_refuse(rendering, what, value).text;
 }
 

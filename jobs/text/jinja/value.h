@@ -21,7 +21,7 @@ typedef enum {
 typedef struct {
     ValueKind kind;
     int64_t number;
-    Span text;
+    TextSpan text;
     GArray *items;
 } Value;
 
@@ -46,9 +46,9 @@ bool rendering_enter(Rendering *rendering);
 void rendering_leave(Rendering *rendering);
 
 GString *rendering_buffer(Rendering *rendering);
-void rendering_write(Rendering *rendering, GString *buffer, Span text);
+void rendering_write(Rendering *rendering, GString *buffer, TextSpan text);
 
-static inline Value value_undefined(Span name) {
+static inline Value value_undefined(TextSpan name) {
     return (Value){.kind = VALUE_UNDEFINED, .text = name};
 }
 
@@ -64,7 +64,7 @@ static inline Value value_integer(int64_t number) {
     return (Value){.kind = VALUE_INTEGER, .number = number};
 }
 
-static inline Value value_string(Span text) {
+static inline Value value_string(TextSpan text) {
     return (Value){.kind = VALUE_STRING, .text = text};
 }
 
@@ -89,12 +89,12 @@ Value value_from_json(Rendering *rendering, const Json *json); // borrows its st
 
 bool value_truth(Value value);
 bool value_equal(Rendering *rendering, Value a, Value b);
-Span value_text(Rendering *rendering, Value value);     // str(value)
+TextSpan value_text(Rendering *rendering, Value value); // str(value)
 Value value_to_list(Rendering *rendering, Value value); // list(value)
 
 // Fails, saying that `what` cannot take this value.
 Value value_refuse(Rendering *rendering, const char *what, Value value);
 
 // These fail on a value of another kind.
-Span value_expect_string(Rendering *rendering, const char *what, Value value);
+TextSpan value_expect_string(Rendering *rendering, const char *what, Value value);
 int64_t value_expect_integer(Rendering *rendering, const char *what, Value value);

@@ -30,7 +30,7 @@ static TrieNode *find_sibling(TrieNode *node, char byte) {
     return node;
 }
 
-void added_token_finder_add(AddedTokenFinder *finder, Span text, AddedToken token) {
+void added_token_finder_add(AddedTokenFinder *finder, TextSpan text, AddedToken token) {
     TrieNode *node = NULL;
     for (size_t i = 0; i < text.length; i++) {
         TrieNode **siblings = node ? &node->child : &finder->roots[(unsigned char)text.data[0]];
@@ -49,7 +49,7 @@ void added_token_finder_add(AddedTokenFinder *finder, Span text, AddedToken toke
 }
 
 // The longest token that starts at `start`, or NULL.
-static const AddedToken *token_at(const AddedTokenFinder *finder, Span text, size_t start, size_t *end) {
+static const AddedToken *token_at(const AddedTokenFinder *finder, TextSpan text, size_t start, size_t *end) {
     const AddedToken *longest = NULL;
     const TrieNode *node = finder->roots[(unsigned char)text.data[start]];
     for (size_t i = start + 1; node; i++) {
@@ -73,19 +73,19 @@ static bool is_word_char(const char *text) {
            is_enclosed_letter || type == G_UNICODE_LETTER_NUMBER || type == G_UNICODE_CONNECT_PUNCTUATION;
 }
 
-static bool touches_word(Span text, size_t start, size_t end) {
+static bool touches_word(TextSpan text, size_t start, size_t end) {
     return (start > 0 && is_word_char(g_utf8_prev_char(text.data + start))) ||
            (end < text.length && is_word_char(text.data + end));
 }
 
-void added_tokens_split(const AddedTokenFinder *finder, Span text, bool first, PipelineRun *between,
+void added_tokens_split(const AddedTokenFinder *finder, TextSpan text, bool first, PipelineRun *between,
                         GArray *ids) {
     size_t done = 0;
     for (size_t start = 0, end = 1; start < text.length; start = end++) {
         const AddedToken *token = token_at(finder, text, start, &end);
         if (!token || (token->single_word && touches_word(text, start, end)))
             continue;
-        Span before = span_cut(text, done, MAX(done, start));
+        TextSpan before = span_cut(text, done, MAX(done, start));
         pipeline_feed(between, token->lstrip ? span_trim_end(before, is_unicode_space) : before,
                       first && done == 0);
         g_array_append_vals(ids, &token->id, 1);

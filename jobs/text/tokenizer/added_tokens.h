@@ -14,9 +14,9 @@ typedef struct AddedTokenFinder AddedTokenFinder;
 
 AddedTokenFinder *added_token_finder_new(void);
 void added_token_finder_free(AddedTokenFinder *finder);
-void added_token_finder_add(AddedTokenFinder *finder, Span text, AddedToken token);
+void added_token_finder_add(AddedTokenFinder *finder, TextSpan text, AddedToken token);
 
 // Takes tokens leftmost first and then longest first, and appends their ids. Feeds the text between them to
 // `between`.
-void added_tokens_split(const AddedTokenFinder *finder, Span text, bool first, PipelineRun *between,
+void added_tokens_split(const AddedTokenFinder *finder, TextSpan text, bool first, PipelineRun *between,
                         GArray *ids);

@@ -39,7 +39,7 @@ static bool read_vocabulary(const Json *tokens, Vocabulary *vocabulary, GError *
         return bad_input(error, "\"vocab\" must be a mapping, not %s", json_kind_name(tokens));
     g_autoptr(GString) buffer = g_string_new(NULL);
     for (JsonMember token = json_first(tokens); token.key; token = json_next(token)) {
-        Span text = tokenizer_file_key(token.key, buffer);
+        TextSpan text = tokenizer_file_key(token.key, buffer);
         int64_t id = json_int(token.value, NO_TOKEN);
         if (!text.length)
             return bad_input(error, "vocab: an empty token is not implemented");
@@ -63,7 +63,7 @@ static bool read_unknown_token(Bpe *bpe, const Json *token, GError **error) {
 static void index_characters(Bpe *bpe, bool byte_fallback) {
     char text[8];
     for (gunichar c = 0; c < COMMON_CHARS; c++)
-        bpe->char_ids[c] = vocabulary_id(bpe->vocabulary, (Span){text, g_unichar_to_utf8(c, text)});
+        bpe->char_ids[c] = vocabulary_id(bpe->vocabulary, (TextSpan){text, g_unichar_to_utf8(c, text)});
     for (int byte = 0; byte < 256; byte++) {
         g_snprintf(text, sizeof text, "<0x%02X>", byte);
         bpe->byte_ids[byte] = byte_fallback ? vocabulary_id(bpe->vocabulary, span_of(text)) : NO_TOKEN;
@@ -94,12 +94,12 @@ void bpe_free(Bpe *bpe) {
     g_free(bpe);
 }
 
-static int32_t char_id(const Bpe *bpe, Span character) {
+static int32_t char_id(const Bpe *bpe, TextSpan character) {
     gunichar c = character.length == 1 ? (gunichar)character.data[0] : g_utf8_get_char(character.data);
     return c < COMMON_CHARS ? bpe->char_ids[c] : vocabulary_id(bpe->vocabulary, character);
 }
 
-static bool spell_in_bytes(const Bpe *bpe, Span character, int32_t *ids) {
+static bool spell_in_bytes(const Bpe *bpe, TextSpan character, int32_t *ids) {
     for (size_t i = 0; i < character.length; i++) {
         ids[i] = bpe->byte_ids[(unsigned char)character.data[i]];
         if (ids[i] == NO_TOKEN)
@@ -110,11 +110,11 @@ static bool spell_in_bytes(const Bpe *bpe, Span character, int32_t *ids) {
 
 // Writes at most one id for each byte. As in `tokenizers`, an unknown character's token waits for the next
 // character that has a token of its own, and with no unk_token the character is dropped.
-static size_t spell(const Bpe *bpe, Span word, int32_t *ids) {
+static size_t spell(const Bpe *bpe, TextSpan word, int32_t *ids) {
     size_t count = 0;
     bool unknown_waits = false;
     while (word.length) {
-        Span character = span_cut(word, 0, span_char_length(word, 0));
+        TextSpan character = span_cut(word, 0, span_char_length(word, 0));
         word = span_from(word, character.length);
         int32_t id = char_id(bpe, character);
         if (id == NO_TOKEN && spell_in_bytes(bpe, character, ids + count)) {
@@ -132,7 +132,7 @@ static size_t spell(const Bpe *bpe, Span word, int32_t *ids) {
     return count;
 }
 
-static void merge_word(const Bpe *bpe, MergeWork *work, Span word, GArray *ids) {
+static void merge_word(const Bpe *bpe, MergeWork *work, TextSpan word, GArray *ids) {
     int32_t whole = bpe->ignore_merges ? vocabulary_id(bpe->vocabulary, word) : NO_TOKEN;
     if (whole != NO_TOKEN) {
         g_array_append_val(ids, whole);
@@ -144,7 +144,7 @@ static void merge_word(const Bpe *bpe, MergeWork *work, Span word, GArray *ids) 
     g_array_set_size(ids, start + merges_apply(bpe->merges, work, tokens, spell(bpe, word, tokens)));
 }
 
-void bpe_encode(const Bpe *bpe, MergeWork *work, Span word, GArray *ids) {
+void bpe_encode(const Bpe *bpe, MergeWork *work, TextSpan word, GArray *ids) {
     CachedWord *place = word_cache_place(word);
     if (word_cache_holds(place, bpe->cache_owner, word)) {
         g_array_append_vals(ids, place->ids, place->count);

@@ -10,4 +10,4 @@ Bpe *bpe_read(const Json *model, Vocabulary *vocabulary, GError **error);
 void bpe_free(Bpe *bpe);
 
 // Appends the word's int32_t ids.
-void bpe_encode(const Bpe *bpe, MergeWork *work, Span word, GArray *ids);
+void bpe_encode(const Bpe *bpe, MergeWork *work, TextSpan word, GArray *ids);

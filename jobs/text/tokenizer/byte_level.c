@@ -18,7 +18,7 @@ static int byte_of(gunichar letter) {
     return letter_of(byte) == letter ? byte : -1;
 }
 
-void byte_level_spell(Span bytes, GString *output) {
+void byte_level_spell(TextSpan bytes, GString *output) {
     for (size_t i = 0; i < bytes.length; i++) {
         gunichar letter = letter_of(bytes.data[i]);
         if (letter < 0x80)
@@ -28,7 +28,7 @@ void byte_level_spell(Span bytes, GString *output) {
     }
 }
 
-void byte_level_read(Span token, GString *output) {
+void byte_level_read(TextSpan token, GString *output) {
     size_t start = output->len;
     for (size_t i = 0; i < token.length; i += span_char_length(token, i)) {
         int byte = byte_of(g_utf8_get_char(token.data + i));

@@ -3,7 +3,7 @@
 
 #include "jobs/text/span.h"
 
-void byte_level_spell(Span bytes, GString *output);
+void byte_level_spell(TextSpan bytes, GString *output);
 
 // Appends the bytes that a token spells. A token with a character outside the alphabet stands for itself.
-void byte_level_read(Span token, GString *output);
+void byte_level_read(TextSpan token, GString *output);

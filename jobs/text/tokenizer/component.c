@@ -1,13 +1,13 @@
 #include "jobs/text/tokenizer/component.h"
 
-static bool refuse(const char *key, Span value, GError **error) {
+static bool refuse(const char *key, TextSpan value, GError **error) {
     g_autofree char *quoted = span_quote(value);
     return bad_input(error, "%s %s is not implemented", key, quoted);
 }
 
 static bool read_component(const ComponentFamily *family, const Json *component, void *target,
                            GError **error) {
-    Span type;
+    TextSpan type;
     if (!component_text(component, "type", &type, error))
         return false;
     if (span_equal(type, span_of("Sequence"))) {
@@ -38,7 +38,7 @@ bool components_read(const ComponentFamily *family, const Json *file, void *targ
     return false;
 }
 
-bool component_text(const Json *component, const char *key, Span *text, GError **error) {
+bool component_text(const Json *component, const char *key, TextSpan *text, GError **error) {
     const Json *value = json_get(component, key);
     *text = span_of_json(value);
     return json_string(value) ||
@@ -46,7 +46,7 @@ bool component_text(const Json *component, const char *key, Span *text, GError *
 }
 
 int component_choice(const Json *component, const char *key, const char *const *names, GError **error) {
-    Span value;
+    TextSpan value;
     if (!component_text(component, key, &value, error))
         return -1;
     for (int i = 0; names[i]; i++)
@@ -56,7 +56,8 @@ int component_choice(const Json *component, const char *key, const char *const *
     return -1;
 }
 
-bool component_metaspace(const Json *component, Span *replacement, MetaspaceScheme *scheme, GError **error) {
+bool component_metaspace(const Json *component, TextSpan *replacement, MetaspaceScheme *scheme,
+                         GError **error) {
     static const char *const schemes[] = {"always", "first", "never", NULL};
     if (!component_text(component, "replacement", replacement, error))
         return false;

@@ -19,11 +19,12 @@ typedef struct {
 bool components_read(const ComponentFamily *family, const Json *file, void *target, GError **error);
 
 // The string under `key`, borrowed.
-bool component_text(const Json *component, const char *key, Span *text, GError **error);
+bool component_text(const Json *component, const char *key, TextSpan *text, GError **error);
 
 // The index in `names`, a NULL-terminated list, of the string under `key`; -1 on error.
 int component_choice(const Json *component, const char *key, const char *const *names, GError **error);
 
 // The settings of a Metaspace pre-tokenizer or decoder.
 typedef enum { METASPACE_ALWAYS, METASPACE_FIRST, METASPACE_NEVER } MetaspaceScheme;
-bool component_metaspace(const Json *component, Span *replacement, MetaspaceScheme *scheme, GError **error);
+bool component_metaspace(const Json *component, TextSpan *replacement, MetaspaceScheme *scheme,
+                         GError **error);

@@ -29,7 +29,7 @@ static bool enter_phase(TokenDecoder *decoder, Phase phase, GError **error) {
 
 static bool read_replace(void *target, const Json *component, GError **error) {
     TokenDecoder *decoder = target;
-    Span content;
+    TextSpan content;
     if (!enter_phase(decoder, PHASE_REPLACE, error) || !component_text(component, "content", &content, error))
         return false;
     if (json_has(json_get(component, "pattern"), "Regex"))
@@ -43,7 +43,7 @@ static bool read_replace(void *target, const Json *component, GError **error) {
 
 static bool read_metaspace(void *target, const Json *component, GError **error) {
     TokenDecoder *decoder = target;
-    Span mark;
+    TextSpan mark;
     MetaspaceScheme scheme = METASPACE_ALWAYS;
     if (!enter_phase(decoder, PHASE_REPLACE, error) || !component_metaspace(component, &mark, &scheme, error))
         return false;
@@ -71,7 +71,7 @@ static bool read_fuse(void *decoder, const Json *component G_GNUC_UNUSED, GError
 
 static bool read_strip(void *target, const Json *component, GError **error) {
     TokenDecoder *decoder = target;
-    Span content;
+    TextSpan content;
     if (!enter_phase(decoder, PHASE_STRIP, error) || !component_text(component, "content", &content, error))
         return false;
     span_append(decoder->strip_text, content);
@@ -110,14 +110,14 @@ void token_decoder_free(TokenDecoder *decoder) {
 }
 
 // The byte that a token such as "<0x0A>" names, or -1.
-static int fallback_byte(const TokenDecoder *decoder, Span token) {
+static int fallback_byte(const TokenDecoder *decoder, TextSpan token) {
     if (!decoder->byte_fallback || token.length != 6 || !span_starts_with(token, span_of("<0x")) ||
         token.data[5] != '>' || !g_ascii_isxdigit(token.data[3]) || !g_ascii_isxdigit(token.data[4]))
         return -1;
     return g_ascii_xdigit_value(token.data[3]) * 16 + g_ascii_xdigit_value(token.data[4]);
 }
 
-static void append_token(const TokenDecoder *decoder, Span token, bool first, GString *output) {
+static void append_token(const TokenDecoder *decoder, TextSpan token, bool first, GString *output) {
     int byte = fallback_byte(decoder, token);
     if (byte >= 0) {
         g_string_append_c(output, (char)byte);
@@ -126,7 +126,7 @@ static void append_token(const TokenDecoder *decoder, Span token, bool first, GS
     g_autoptr(GString) replaced = NULL;
     if (decoder->mark) {
         replaced = g_string_new(NULL);
-        Span replacement =
+        TextSpan replacement =
             first && decoder->drop_first_marks ? span_of("") : span_of_buffer(decoder->replacement);
         text_pattern_replace(decoder->mark, NULL, token, replacement, replaced);
         token = span_of_buffer(replaced);
@@ -139,13 +139,13 @@ static void append_token(const TokenDecoder *decoder, Span token, bool first, GS
         span_append(output, token);
 }
 
-void token_decoder_bytes(const TokenDecoder *decoder, Span token, GString *output) {
+void token_decoder_bytes(const TokenDecoder *decoder, TextSpan token, GString *output) {
     append_token(decoder, token, false, output);
 }
 
 // A run of fallback bytes that is not UTF-8 as a whole becomes one U+FFFD for each byte.
 static void check_byte_run(GString *bytes, size_t start) {
-    Span run = span_from(span_of_buffer(bytes), start);
+    TextSpan run = span_from(span_of_buffer(bytes), start);
     if (span_valid_length(run) == run.length)
         return;
     g_string_truncate(bytes, start);
@@ -153,8 +153,8 @@ static void check_byte_run(GString *bytes, size_t start) {
         g_string_append_unichar(bytes, 0xFFFD);
 }
 
-static Span strip(const TokenDecoder *decoder, Span text) {
-    Span part = span_of_buffer(decoder->strip_text);
+static TextSpan strip(const TokenDecoder *decoder, TextSpan text) {
+    TextSpan part = span_of_buffer(decoder->strip_text);
     for (int64_t i = 0; i < decoder->strip_start && span_starts_with(text, part); i++)
         text = span_from(text, part.length);
     for (int64_t i = 0; i < decoder->strip_stop && span_ends_with(text, part); i++)
@@ -162,7 +162,8 @@ static Span strip(const TokenDecoder *decoder, Span text) {
     return text;
 }
 
-void token_decoder_decode(const TokenDecoder *decoder, const Span *tokens, size_t count, GString *output) {
+void token_decoder_decode(const TokenDecoder *decoder, const TextSpan *tokens, size_t count,
+                          GString *output) {
     g_autoptr(GString) bytes = g_string_new(NULL);
     size_t run_start = 0;
     for (size_t i = 0; i < count; i++) {

@@ -34,7 +34,7 @@ Json *tokenizer_file_load(const char *path, Digest *contents, GError **error) {
     return json_parse(text, length, path, 1, error);
 }
 
-Span tokenizer_file_key(const char *key, GString *buffer) {
+TextSpan tokenizer_file_key(const char *key, GString *buffer) {
     g_string_truncate(buffer, 0);
     for (const char *nul = strstr(key, stand_in); nul; nul = strstr(key, stand_in)) {
         g_string_append_c(g_string_append_len(buffer, key, nul - key), '\0');

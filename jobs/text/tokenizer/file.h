@@ -9,4 +9,4 @@
 Json *tokenizer_file_load(const char *path, Digest *contents, GError **error);
 
 // The key as the file has it, written to `buffer`.
-Span tokenizer_file_key(const char *key, GString *buffer);
+TextSpan tokenizer_file_key(const char *key, GString *buffer);

@@ -37,13 +37,13 @@ static Merge *find_slot(const Merges *merges, int32_t left, int32_t right) {
     }
 }
 
-static bool split_merge(const Json *entry, Span parts[2]) {
+static bool split_merge(const Json *entry, TextSpan parts[2]) {
     if (json_kind(entry) == JSON_ARRAY) {
         parts[0] = span_of_json(json_at(entry, 0));
         parts[1] = span_of_json(json_at(entry, 1));
         return json_length(entry) == 2;
     }
-    Span text = span_of_json(entry);
+    TextSpan text = span_of_json(entry);
     size_t space = span_find(text, 0, span_of(" "));
     if (space == text.length)
         return false;
@@ -54,7 +54,7 @@ static bool split_merge(const Json *entry, Span parts[2]) {
 
 static bool add_merge(Merges *merges, const Vocabulary *vocabulary, const Json *entry, uint32_t rank,
                       GString *joined, GError **error) {
-    Span texts[3];
+    TextSpan texts[3];
     if (!split_merge(entry, texts))
         return bad_input(error, "expected two tokens");
     span_append(g_string_truncate(joined, 0), texts[0]);
@@ -79,7 +79,7 @@ static Merges *merges_new(size_t count, const Vocabulary *vocabulary) {
     merges->slots = g_new0(Merge, (size_t)1 << merges->slot_bits);
     merges->ends = g_new0(EndBytes, vocabulary_id_limit(vocabulary));
     for (int32_t id = 0; id < vocabulary_id_limit(vocabulary); id++) {
-        Span text = vocabulary_text(vocabulary, id);
+        TextSpan text = vocabulary_text(vocabulary, id);
         if (text.length)
             merges->ends[id] = (EndBytes){text.data[0], text.data[text.length - 1]};
     }

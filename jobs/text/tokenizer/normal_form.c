@@ -21,7 +21,7 @@ static void flush_marks(GArray *marks, GArray *chars) {
     g_array_set_size(marks, 0);
 }
 
-static void decompose(Span text, bool compatible, GArray *chars) {
+static void decompose(TextSpan text, bool compatible, GArray *chars) {
     g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(int32_t));
     utf8proc_option_t options = UTF8PROC_DECOMPOSE | (compatible ? UTF8PROC_COMPAT : 0);
     for (size_t i = 0; i < text.length; i += span_char_length(text, i)) {
@@ -38,7 +38,7 @@ static void decompose(Span text, bool compatible, GArray *chars) {
     flush_marks(marks, chars);
 }
 
-void normal_form_append(NormalForm form, Span text, GString *output) {
+void normal_form_append(NormalForm form, TextSpan text, GString *output) {
     g_autoptr(GArray) decomposed = g_array_new(FALSE, FALSE, sizeof(int32_t));
     decompose(text, form.compatible, decomposed);
     int32_t *chars = (int32_t *)decomposed->data;

@@ -8,4 +8,4 @@ typedef struct {
     bool compatible; // NFKC and NFKD
 } NormalForm;
 
-void normal_form_append(NormalForm form, Span text, GString *output);
+void normal_form_append(NormalForm form, TextSpan text, GString *output);

@@ -11,7 +11,7 @@ struct TextPattern {
     pcre2_code *regex;
 };
 
-TextPattern *text_pattern_literal(Span text) {
+TextPattern *text_pattern_literal(TextSpan text) {
     TextPattern *pattern = g_new0(TextPattern, 1);
     pattern->literal = g_string_new_len(text.data, (gssize)text.length);
     return pattern;
@@ -24,7 +24,7 @@ static bool dialects_differ(const char *next, bool in_class) {
     return in_class ? next[0] == '[' || g_str_has_prefix(next, "&&") : g_str_has_prefix(next, "{,");
 }
 
-static bool translate(Span source, GString *output, GError **error) {
+static bool translate(TextSpan source, GString *output, GError **error) {
     bool in_class = false, in_count = false;
     for (size_t i = 0; i < source.length; i++) {
         const char *next = source.data + i;
@@ -53,7 +53,7 @@ static const char *describe(int code, char *buffer, size_t size) {
     return buffer;
 }
 
-TextPattern *text_pattern_regex(Span source, GError **error) {
+TextPattern *text_pattern_regex(TextSpan source, GError **error) {
     g_autoptr(GString) translated = g_string_new(NULL);
     if (!translate(source, translated, error))
         return NULL;
@@ -82,8 +82,8 @@ TextPattern *text_pattern_regex(Span source, GError **error) {
 }
 
 TextPattern *text_pattern_read(const Json *component, GError **error) {
-    Span literal = span_of_json(json_get(json_get(component, "pattern"), "String"));
-    Span regex = span_of_json(json_get(json_get(component, "pattern"), "Regex"));
+    TextSpan literal = span_of_json(json_get(json_get(component, "pattern"), "String"));
+    TextSpan regex = span_of_json(json_get(json_get(component, "pattern"), "Regex"));
     if (literal.length)
         return text_pattern_literal(literal);
     if (regex.length)
@@ -110,7 +110,8 @@ void pattern_search_clear(PatternSearch *search) {
     g_clear_error(&search->error);
 }
 
-PatternMatch text_pattern_find(const TextPattern *pattern, PatternSearch *search, Span text, size_t start) {
+PatternMatch text_pattern_find(const TextPattern *pattern, PatternSearch *search, TextSpan text,
+                               size_t start) {
     PatternMatch none = {text.length, text.length};
     if (pattern->literal) {
         size_t found = span_find(text, start, span_of_buffer(pattern->literal));
@@ -134,8 +135,8 @@ PatternMatch text_pattern_find(const TextPattern *pattern, PatternSearch *search
     return none;
 }
 
-void text_pattern_replace(const TextPattern *pattern, PatternSearch *search, Span text, Span replacement,
-                          GString *output) {
+void text_pattern_replace(const TextPattern *pattern, PatternSearch *search, TextSpan text,
+                          TextSpan replacement, GString *output) {
     for (size_t done = 0; done < text.length;) {
         PatternMatch match = text_pattern_find(pattern, search, text, done);
         span_append(output, span_cut(text, done, match.start));

@@ -5,8 +5,8 @@
 
 typedef struct TextPattern TextPattern;
 
-TextPattern *text_pattern_literal(Span text); // not empty
-TextPattern *text_pattern_regex(Span source, GError **error);
+TextPattern *text_pattern_literal(TextSpan text); // not empty
+TextPattern *text_pattern_regex(TextSpan source, GError **error);
 TextPattern *text_pattern_read(const Json *component, GError **error); // from its "pattern"
 void text_pattern_free(TextPattern *pattern);
 
@@ -28,8 +28,9 @@ typedef struct {
 
 // The first match at or after `start` in valid UTF-8. Matches are never empty: when there is none, both ends
 // are text.length. A literal needs no `search`.
-PatternMatch text_pattern_find(const TextPattern *pattern, PatternSearch *search, Span text, size_t start);
+PatternMatch text_pattern_find(const TextPattern *pattern, PatternSearch *search, TextSpan text,
+                               size_t start);
 
 // Appends `text` with every match replaced.
-void text_pattern_replace(const TextPattern *pattern, PatternSearch *search, Span text, Span replacement,
-                          GString *output);
+void text_pattern_replace(const TextPattern *pattern, PatternSearch *search, TextSpan text,
+                          TextSpan replacement, GString *output);

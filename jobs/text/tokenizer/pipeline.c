@@ -3,7 +3,7 @@
 
 #include "jobs/text/tokenizer/byte_level.h"
 
-static void run_step(PipelineRun *run, int index, Span piece, bool first);
+static void run_step(PipelineRun *run, int index, TextSpan piece, bool first);
 
 static bool joins(SplitBehavior behavior, bool previous_matched, bool matched) {
     switch (behavior) {
@@ -19,7 +19,7 @@ static bool joins(SplitBehavior behavior, bool previous_matched, bool matched) {
 }
 
 // Walks the text's matches and the gaps between them. `held` is the piece that the next one may join.
-static void split(PipelineRun *run, int index, Span text, bool first) {
+static void split(PipelineRun *run, int index, TextSpan text, bool first) {
     const TextStep *step = &run->pipeline->steps[index];
     PatternMatch held = {0, 0}, match = {0, 0};
     bool previous_matched = false;
@@ -39,7 +39,8 @@ static void split(PipelineRun *run, int index, Span text, bool first) {
     run_step(run, index + 1, span_cut(text, held.start, held.end), first && held.start == 0);
 }
 
-static void rewrite(const TextStep *step, PatternSearch *search, Span piece, bool first, GString *output) {
+static void rewrite(const TextStep *step, PatternSearch *search, TextSpan piece, bool first,
+                    GString *output) {
     if (step->kind == STEP_SPELL_BYTES) {
         byte_level_spell(piece, output);
     } else if (step->kind == STEP_REPLACE) {
@@ -53,7 +54,7 @@ static void rewrite(const TextStep *step, PatternSearch *search, Span piece, boo
     }
 }
 
-static void run_step(PipelineRun *run, int index, Span piece, bool first) {
+static void run_step(PipelineRun *run, int index, TextSpan piece, bool first) {
     if (!piece.length)
         return;
     if (index == run->pipeline->count) {
@@ -69,7 +70,7 @@ static void run_step(PipelineRun *run, int index, Span piece, bool first) {
     }
 }
 
-void pipeline_feed(PipelineRun *run, Span text, bool first) {
+void pipeline_feed(PipelineRun *run, TextSpan text, bool first) {
     run_step(run, 0, text, first);
 }
 

@@ -20,7 +20,7 @@ typedef enum {
 typedef struct {
     TextStepKind kind;
     TextPattern *pattern; // to replace, or to split at
-    Span text;            // to prepend, or to replace with
+    TextSpan text;        // to prepend, or to replace with
     bool unless_present;  // prepend only to a piece that does not start so already
     bool first_only;      // prepend only to the piece that starts the whole input
     NormalForm form;
@@ -42,7 +42,7 @@ bool pipeline_read_pre_tokenizer(TextPipeline *pipeline, const TextPipeline *nor
 void pipeline_clear(TextPipeline *pipeline);
 
 // Receives each piece that is not empty. `first` says that the piece starts the whole input.
-typedef void (*PieceSink)(void *context, Span piece, bool first);
+typedef void (*PieceSink)(void *context, TextSpan piece, bool first);
 
 // One thread's use of a pipeline. Leave `buffers` zeroed.
 typedef struct {
@@ -53,6 +53,6 @@ typedef struct {
     GString *buffers[PIPELINE_MAX_STEPS];
 } PipelineRun;
 
-void pipeline_feed(PipelineRun *run, Span text, bool first);
+void pipeline_feed(PipelineRun *run, TextSpan text, bool first);
 void pipeline_run_clear(PipelineRun *run);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PipelineRun, pipeline_run_clear)

@@ -87,7 +87,7 @@ static bool read_byte_level(void *pipeline, const Json *component, GError **erro
 }
 
 static bool read_metaspace(void *pipeline, const Json *component, GError **error) {
-    Span mark;
+    TextSpan mark;
     MetaspaceScheme scheme = METASPACE_ALWAYS;
     if (!component_metaspace(component, &mark, &scheme, error))
         return false;

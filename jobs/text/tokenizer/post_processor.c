@@ -7,7 +7,7 @@ enum { MAX_ADDED_IDS = 1024 };
 
 static bool read_special_token(PostProcessor *processor, const Json *component, const Json *piece,
                                GError **error) {
-    Span name;
+    TextSpan name;
     if (!component_text(piece, "id", &name, error))
         return false;
     const Json *ids = json_get(json_get(json_get(component, "special_tokens"), name.data), "ids");

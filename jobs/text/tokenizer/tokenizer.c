@@ -32,11 +32,11 @@ static void free_added_text(void *pointer) {
     g_free(added);
 }
 
-static void collect(void *buffer, Span text, bool first G_GNUC_UNUSED) {
+static void collect(void *buffer, TextSpan text, bool first G_GNUC_UNUSED) {
     span_append(buffer, text);
 }
 
-static bool register_token(Tokenizer *tokenizer, Span content, AddedToken token, bool special,
+static bool register_token(Tokenizer *tokenizer, TextSpan content, AddedToken token, bool special,
                            GError **error) {
     AddedText *added = g_new(AddedText, 1);
     *added = (AddedText){special, g_string_new(NULL)};
@@ -56,14 +56,14 @@ static bool register_token(Tokenizer *tokenizer, Span content, AddedToken token,
     return true;
 }
 
-Span tokenizer_token_content(const Json *token) {
+TextSpan tokenizer_token_content(const Json *token) {
     return span_of_json(json_kind(token) == JSON_OBJECT ? json_get(token, "content") : token);
 }
 
 bool tokenizer_add_token(Tokenizer *tokenizer, const Json *token, bool special, GError **error) {
     if (!json_string(token) && !json_string(json_get(token, "content")))
         return bad_input(error, "a token must be a string, or a mapping whose \"content\" is one");
-    Span text = tokenizer_token_content(token);
+    TextSpan text = tokenizer_token_content(token);
     if (!text.length || vocabulary_id(tokenizer->added, text) != NO_TOKEN)
         return true;
     int32_t id = vocabulary_id(tokenizer->vocabulary, text);
@@ -137,7 +137,7 @@ void tokenizer_free(Tokenizer *tokenizer) {
     g_free(tokenizer);
 }
 
-int32_t tokenizer_id(const Tokenizer *tokenizer, Span token) {
+int32_t tokenizer_id(const Tokenizer *tokenizer, TextSpan token) {
     int32_t id = vocabulary_id(tokenizer->added, token);
     return id != NO_TOKEN ? id : vocabulary_id(tokenizer->vocabulary, token);
 }
@@ -154,18 +154,18 @@ typedef struct {
     MergeWork merge_work;
 } Encoding;
 
-static void encode_word(void *context, Span word, bool first G_GNUC_UNUSED) {
+static void encode_word(void *context, TextSpan word, bool first G_GNUC_UNUSED) {
     Encoding *encoding = context;
     bpe_encode(encoding->tokenizer->model, &encoding->merge_work, word, encoding->ids);
 }
 
-static void encode_normalized(void *context, Span text, bool first) {
+static void encode_normalized(void *context, TextSpan text, bool first) {
     Encoding *encoding = context;
     added_tokens_split(encoding->tokenizer->normalized_finder, text, first, &encoding->pre_tokenizer,
                        encoding->ids);
 }
 
-GArray *tokenizer_encode(const Tokenizer *tokenizer, Span text, bool add_special, GError **error) {
+GArray *tokenizer_encode(const Tokenizer *tokenizer, TextSpan text, bool add_special, GError **error) {
     g_autoptr(GArray) ids = g_array_sized_new(FALSE, FALSE, sizeof(int32_t), text.length / 4 + 1);
     g_auto(PatternSearch) search = {0};
     Encoding encoding = {.tokenizer = tokenizer, .ids = ids};
@@ -185,7 +185,7 @@ GArray *tokenizer_encode(const Tokenizer *tokenizer, Span text, bool add_special
 }
 
 // Empty for a token that decoding leaves out.
-static Span decodable_text(const Tokenizer *tokenizer, int32_t id, bool keep_special) {
+static TextSpan decodable_text(const Tokenizer *tokenizer, int32_t id, bool keep_special) {
     const AddedText *added = g_hash_table_lookup(tokenizer->added_texts, GINT_TO_POINTER(id));
     if (!added)
         return vocabulary_text(tokenizer->vocabulary, id);
@@ -193,7 +193,7 @@ static Span decodable_text(const Tokenizer *tokenizer, int32_t id, bool keep_spe
 }
 
 GString *tokenizer_decode(const Tokenizer *tokenizer, const int32_t *ids, size_t count, bool keep_special) {
-    Span *tokens = g_new(Span, count);
+    TextSpan *tokens = g_new(TextSpan, count);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         tokens[kept] = decodable_text(tokenizer, ids[i], keep_special);
@@ -206,7 +206,7 @@ GString *tokenizer_decode(const Tokenizer *tokenizer, const int32_t *ids, size_t
 }
 
 void tokenizer_append_bytes(const Tokenizer *tokenizer, int32_t id, GString *output) {
-    Span token = decodable_text(tokenizer, id, false);
+    TextSpan token = decodable_text(tokenizer, id, false);
     if (token.length)
         token_decoder_bytes(tokenizer->decoder, token, output);
 }

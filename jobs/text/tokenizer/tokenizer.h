@@ -15,13 +15,13 @@ void tokenizer_free(Tokenizer *tokenizer);
 bool tokenizer_add_token(Tokenizer *tokenizer, const Json *token, bool special, GError **error);
 
 // The text of a token given in either of those forms.
-Span tokenizer_token_content(const Json *token);
+TextSpan tokenizer_token_content(const Json *token);
 
-int32_t tokenizer_id(const Tokenizer *tokenizer, Span token); // NO_TOKEN when unknown
-int tokenizer_id_limit(const Tokenizer *tokenizer);           // the highest id, plus one
+int32_t tokenizer_id(const Tokenizer *tokenizer, TextSpan token); // NO_TOKEN when unknown
+int tokenizer_id_limit(const Tokenizer *tokenizer);               // the highest id, plus one
 
 // The int32_t ids of valid UTF-8.
-GArray *tokenizer_encode(const Tokenizer *tokenizer, Span text, bool add_special, GError **error);
+GArray *tokenizer_encode(const Tokenizer *tokenizer, TextSpan text, bool add_special, GError **error);
 
 GString *tokenizer_decode(const Tokenizer *tokenizer, const int32_t *ids, size_t count, bool keep_special);
 

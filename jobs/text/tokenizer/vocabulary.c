@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 typedef struct {
-    Span text; // first, so that a Span can stand in as a key
+    TextSpan text; // first, so that a TextSpan can stand in as a key
     int32_t id;
     char bytes[];
 } Entry;
@@ -14,12 +14,12 @@ struct Vocabulary {
 };
 
 static guint hash_text(const void *key) {
-    const Span *text = key;
+    const TextSpan *text = key;
     return (guint)XXH3_64bits(text->data, text->length);
 }
 
 static gboolean same_text(const void *a, const void *b) {
-    return span_equal(*(const Span *)a, *(const Span *)b);
+    return span_equal(*(const TextSpan *)a, *(const TextSpan *)b);
 }
 
 Vocabulary *vocabulary_new(void) {
@@ -37,9 +37,9 @@ void vocabulary_free(Vocabulary *vocabulary) {
     g_free(vocabulary);
 }
 
-void vocabulary_add(Vocabulary *vocabulary, Span text, int32_t id) {
+void vocabulary_add(Vocabulary *vocabulary, TextSpan text, int32_t id) {
     Entry *entry = g_malloc(sizeof(Entry) + text.length);
-    entry->text = (Span){memcpy(entry->bytes, text.data, text.length), text.length};
+    entry->text = (TextSpan){memcpy(entry->bytes, text.data, text.length), text.length};
     entry->id = id;
     if (id >= vocabulary_id_limit(vocabulary))
         g_ptr_array_set_size(vocabulary->by_id, id + 1);
@@ -47,12 +47,12 @@ void vocabulary_add(Vocabulary *vocabulary, Span text, int32_t id) {
     g_hash_table_add(vocabulary->by_text, entry);
 }
 
-int32_t vocabulary_id(const Vocabulary *vocabulary, Span text) {
+int32_t vocabulary_id(const Vocabulary *vocabulary, TextSpan text) {
     const Entry *entry = g_hash_table_lookup(vocabulary->by_text, &text);
     return entry ? entry->id : NO_TOKEN;
 }
 
-Span vocabulary_text(const Vocabulary *vocabulary, int32_t id) {
+TextSpan vocabulary_text(const Vocabulary *vocabulary, int32_t id) {
     const Entry *entry =
         id >= 0 && id < vocabulary_id_limit(vocabulary) ? vocabulary->by_id->pdata[id] : NULL;
     return entry ? entry->text : span_of("");

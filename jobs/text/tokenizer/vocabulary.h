@@ -11,9 +11,9 @@ Vocabulary *vocabulary_new(void);
 void vocabulary_free(Vocabulary *vocabulary);
 
 // Copies the text. Neither it nor the id may be there already.
-void vocabulary_add(Vocabulary *vocabulary, Span text, int32_t id);
+void vocabulary_add(Vocabulary *vocabulary, TextSpan text, int32_t id);
 
-int32_t vocabulary_id(const Vocabulary *vocabulary, Span text); // NO_TOKEN when unknown
-Span vocabulary_text(const Vocabulary *vocabulary, int32_t id); // empty when unknown
-int vocabulary_size(const Vocabulary *vocabulary);              // how many tokens
-int vocabulary_id_limit(const Vocabulary *vocabulary);          // the highest id, plus one
+int32_t vocabulary_id(const Vocabulary *vocabulary, TextSpan text); // NO_TOKEN when unknown
+TextSpan vocabulary_text(const Vocabulary *vocabulary, int32_t id); // empty when unknown
+int vocabulary_size(const Vocabulary *vocabulary);                  // how many tokens
+int vocabulary_id_limit(const Vocabulary *vocabulary);              // the highest id, plus one

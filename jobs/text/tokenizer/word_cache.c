@@ -11,7 +11,7 @@ uint32_t word_cache_new_owner(void) {
     return g_atomic_int_add(&last, 1) + 1;
 }
 
-CachedWord *word_cache_place(Span word) {
+CachedWord *word_cache_place(TextSpan word) {
     static GPrivate own = G_PRIVATE_INIT(g_free);
     if (word.length > CACHED_BYTES)
         return NULL;
@@ -21,12 +21,12 @@ CachedWord *word_cache_place(Span word) {
     return &places[XXH3_64bits(word.data, word.length) % PLACES];
 }
 
-bool word_cache_holds(const CachedWord *place, uint32_t owner, Span word) {
+bool word_cache_holds(const CachedWord *place, uint32_t owner, TextSpan word) {
     return place && place->owner == owner && place->length == word.length &&
            memcmp(place->text, word.data, word.length) == 0;
 }
 
-void word_cache_store(CachedWord *place, uint32_t owner, Span word, const int32_t *ids, size_t count) {
+void word_cache_store(CachedWord *place, uint32_t owner, TextSpan word, const int32_t *ids, size_t count) {
     if (!place || !count || count > CACHED_IDS)
         return;
     *place = (CachedWord){.owner = owner, .length = word.length, .count = count};

@@ -18,7 +18,7 @@ typedef struct {
 uint32_t word_cache_new_owner(void);
 
 // The one place where this thread may hold the word; NULL if it is too long.
-CachedWord *word_cache_place(Span word);
+CachedWord *word_cache_place(TextSpan word);
 
-bool word_cache_holds(const CachedWord *place, uint32_t owner, Span word);
-void word_cache_store(CachedWord *place, uint32_t owner, Span word, const int32_t *ids, size_t count);
+bool word_cache_holds(const CachedWord *place, uint32_t owner, TextSpan word);
+void word_cache_store(CachedWord *place, uint32_t owner, TextSpan word, const int32_t *ids, size_t count);
