@@ -56,7 +56,7 @@ static bool is_current(const ManifestCache *cache, TextSpan file) {
 
 static bool read_prompts(TextSpan rest, Section *section) {
     size_t count = sample_set_count(section->samples);
-    section->prompts = g_new(Prompt, count);
+    section->prompts = g_new0(Prompt, count);
     while (section->prompt_count < count && rest.length >= sizeof(Prompt)) {
         Prompt *prompt = memcpy(&section->prompts[section->prompt_count], rest.data, sizeof *prompt);
         size_t hash_bytes = (unsigned)prompt->prefixes.count * sizeof *prompt->prefixes.hashes;

@@ -148,7 +148,9 @@ static bool prepare(const Bench *bench, GError **error) {
         return cannot_write(bench->folder, error);
     if (!write_rows(bench, error) || !write_job(bench, error) || !make_index(bench, error))
         return false;
-    g_autoptr(Cli) cli = cli_parse(3, (char *[]){"longhaul", "run", bench->job, NULL}, error);
+    // Under the job's own name, this program's manifest would replace longhaul's.
+    char *arguments[] = {"longhaul", "run", bench->job, "--name", "bench_resume", NULL};
+    g_autoptr(Cli) cli = cli_parse(G_N_ELEMENTS(arguments) - 1, arguments, error);
     g_autoptr(Plan) plan = cli ? plan_make(cli, worker_facts(), 1, error) : NULL;
     return plan && fill_journal(bench, plan->sections->pdata[0], error);
 }
