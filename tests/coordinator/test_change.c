@@ -80,10 +80,6 @@ static void flips_are_judged_no_more_boldly_than_by_the_exact_sign_test(void **s
     assert_string_equal(verdict_of(flips(0, 9, 9), 1), "worse");
 }
 
-static double normal(GRand *random) {
-    return sqrt(-2 * log(1 - g_rand_double(random))) * cos(2 * M_PI * g_rand_double(random));
-}
-
 // Standard deviations of the time's logarithm.
 typedef struct {
     double assumed;     // between runs, as the comparison is told
@@ -96,11 +92,11 @@ typedef struct {
 } Machine;
 
 static void simulate_run(GRand *random, Machine machine, double slowdown, Timing *timings) {
-    double shift = machine.run * normal(random), rounds[MAX_ROUNDS];
+    double shift = machine.run * random_normal(random), rounds[MAX_ROUNDS];
     for (int point = 0; point < machine.points; point++) {
-        shift = machine.run_is_shared ? shift : machine.run * normal(random);
+        shift = machine.run_is_shared ? shift : machine.run * random_normal(random);
         for (int i = 0; i < machine.rounds; i++)
-            rounds[i] = (point + 1) * slowdown * exp(shift + machine.round * normal(random));
+            rounds[i] = (point + 1) * slowdown * exp(shift + machine.round * random_normal(random));
         rounds[0] *= machine.outlier ? machine.outlier : 1;
         timings[point] = timing_of(rounds, machine.rounds, machine.assumed);
     }
@@ -179,7 +175,7 @@ static Change simulate_windows(GRand *random, int n) {
     for (int i = 0; i < n; i++) {
         double tokens = g_rand_int_range(random, 1000, 2048);
         rate_add(&a, 2 * tokens, tokens);
-        rate_add(&differences, 0.1 * sqrt(tokens) * normal(random), tokens);
+        rate_add(&differences, 0.1 * sqrt(tokens) * random_normal(random), tokens);
     }
     return change_of_rate(CHANGE_OF_PERPLEXITY, &a, &differences);
 }

@@ -17,11 +17,6 @@ static RecordView view_of(const char *text) {
     return record_view((JsonSlice){text, strlen(text)});
 }
 
-static void assert_json(const Json *value, const char *expected) {
-    g_autofree char *text = json_format(value);
-    assert_string_equal(text, expected);
-}
-
 static void data_and_title_cannot_become_markup(void **state) {
     (void)state;
     static const char data[] = "[\"</script><!--<script>{{script}}\"]", opening[] = "id=\"page-data\">";

@@ -19,15 +19,11 @@ typedef struct {
     double values[MOST_NIGHTS];
 } Nights;
 
-static double normal(GRand *random) {
-    return sqrt(-2 * log(1 - g_rand_double(random))) * cos(2 * M_PI * g_rand_double(random));
-}
-
 // With 1% noise.
 static Nights noisy(GRand *random, Scale scale, size_t among) {
     Nights nights = {scale, g_rand_boolean(random) ? &CPU : &GPU, among, .samples = 200};
     for (int i = 0; i < MOST_NIGHTS; i++)
-        nights.values[i] = 50 * (1 + 0.01 * normal(random));
+        nights.values[i] = 50 * (1 + 0.01 * random_normal(random));
     return nights;
 }
 
@@ -229,7 +225,7 @@ static void new_samples_each_night_seldom_fail(void **state) {
     for (int trial = 0; trial < TRIALS; trial++) {
         Nights nights = exact(50, 7, 200);
         for (int night = 0; night < NIGHTS; night++)
-            nights.values[night] += 3.5 * normal(random);
+            nights.values[night] += 3.5 * random_normal(random);
         for (int count = 5; count <= NIGHTS; count += 5)
             failed += judge(&nights, count).regressed;
     }

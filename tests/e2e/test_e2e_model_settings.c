@@ -14,11 +14,6 @@ static void copy_model(const char *folder, const char *key, Json *value) {
     write_file(name, "%s", text);
 }
 
-static void assert_json(const Json *value, const char *expected) {
-    g_autofree char *text = json_format(value);
-    assert_string_equal(text, expected);
-}
-
 static Json *load_results(const char *name) {
     g_autofree char *path = scratch_path(name);
     return json_load(path, NULL);

@@ -68,3 +68,21 @@ Sample built(const SampleSet *set, size_t index, Protocol protocol) {
     assert_no_error(error);
     return sample;
 }
+
+SampleSet *opened_set(const Task *task, const ModelText *text, int window) {
+    GError *error = NULL;
+    SampleSet *set = sample_set_open(task, text, window, &error);
+    assert_no_error(error);
+    return set;
+}
+
+void with_real_tokenizers(void (*check)(const ModelText *text, int rounds), int rounds) {
+    const char *names[] = {"tokenizers/phi-2", "tokenizers/phi-3-mini"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *folder = test_data_path(names[i]);
+        GError *error = NULL;
+        g_autoptr(ModelText) text = model_text_load(folder, &error);
+        assert_no_error(error);
+        check(text, rounds);
+    }
+}

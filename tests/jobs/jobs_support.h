@@ -26,4 +26,8 @@ ModelText *small_text(const char *chat_template);
 // With special tokens spelt out.
 char *decoded(const ModelText *text, const int32_t *tokens, int count);
 
+// Checks a task under each of the real tokenizers in LONGHAUL_TEST_DATA, this many times.
+void with_real_tokenizers(void (*check)(const ModelText *text, int rounds), int rounds);
+
+SampleSet *opened_set(const Task *task, const ModelText *text, int window);
 Sample built(const SampleSet *set, size_t index, Protocol protocol);

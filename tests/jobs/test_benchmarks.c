@@ -30,7 +30,7 @@ static Measurement round_of(const Job *job, guint point, int round) {
                            policies ? (const TaskPolicy *)policies->data : NULL, round);
 }
 
-static void assert_json(const Json *value, const char *expected) {
+static void assert_quoted(const Json *value, const char *expected) {
     g_autofree char *text = json_format(value);
     assert_string_equal(g_strdelimit(text, "\"", '\''), expected);
 }
@@ -71,9 +71,10 @@ static void the_fa3_preset_is_the_published_grid(void **state) {
 static void tiles_and_fp8_go_with_hopper(void **state) {
     (void)state;
     g_autoptr(Job) plain = load("tasks: attention:pass=forward,backward");
-    assert_json(point_at(plain, 0)->params,
-                "{'batch_size':1,'heads':8,'kv_heads':8,'sequence_length':4096,'head_dim':64,'causal':false,"
-                "'window':0,'dtype':null,'implementation':null,'pass':'forward'}");
+    assert_quoted(
+        point_at(plain, 0)->params,
+        "{'batch_size':1,'heads':8,'kv_heads':8,'sequence_length':4096,'head_dim':64,'causal':false,"
+        "'window':0,'dtype':null,'implementation':null,'pass':'forward'}");
     assert_int_equal(round_of(plain, 1, 0).attention.pass, PASS_BACKWARD);
 
     g_autoptr(Job) job =
@@ -120,12 +121,12 @@ static void scenarios_merge_or_give_a_reason(void **state) {
     g_free(scratch_file("bench/s.jsonl", SCENARIOS));
     g_autoptr(Job) job = load(MODEL "tasks: generation:scenarios=s.jsonl");
     assert_int_equal(first(job)->points->len, 2);
-    assert_json(point_at(job, 0)->aliases, "['fa2','sdpa']");
-    assert_json(point_at(job, 0)->params,
-                "{'batch_size':1,'sequence_length':128,'num_tokens_to_generate':128,'attention':'flash'}");
+    assert_quoted(point_at(job, 0)->aliases, "['fa2','sdpa']");
+    assert_quoted(point_at(job, 0)->params,
+                  "{'batch_size':1,'sequence_length':128,'num_tokens_to_generate':128,'attention':'flash'}");
     assert_int_equal(point_at(job, 0)->iterations, 9);
-    assert_json(point_at(job, 1)->aliases, "['scenario 3']");
-    assert_json(json_get(point_at(job, 1)->params, "attention"), "'eager'");
+    assert_quoted(point_at(job, 1)->aliases, "['scenario 3']");
+    assert_quoted(json_get(point_at(job, 1)->params, "attention"), "'eager'");
     assert_false(round_of(job, 1, 0).monitor_gpu);
     const char *reasons[] = {"needs a tp above 1", "\"paged_attention\": longhaul has no", "speculate is 3"};
     assert_int_equal(json_length(first(job)->unsupported), 3);
@@ -136,7 +137,7 @@ static void scenarios_merge_or_give_a_reason(void **state) {
         load(MODEL "tp: 2\ntasks: generation:scenarios=s.jsonl,batch_size=2,8,measurement_iterations=5");
     assert_int_equal(first(adapted)->points->len, 4);
     assert_int_equal(round_of(adapted, 3, 0).generation.batch, 8);
-    assert_json(point_at(adapted, 3)->aliases, "['scenario 3','tp']");
+    assert_quoted(point_at(adapted, 3)->aliases, "['scenario 3','tp']");
     assert_int_equal(point_at(adapted, 0)->iterations, 5);
 }
 

@@ -1,4 +1,4 @@
-#include "tests/jobs/jobs_support.h"
+#include "tests/jobs/open_task.h"
 
 #include <unistd.h>
 
@@ -6,48 +6,21 @@
 #define ANSWERS(json) "{\"context\": \"c\", \"question\": \"q\", \"key\": 1, \"answers\": " json "}"
 #define LONG_ROW "{\"context\": \"0123456789\", \"question\": \"?\", \"answers\": \"a\"}"
 
-typedef struct {
-    Job *job;
-    ModelText *text;
-    SampleSet *set;
-    GError *error;
-} Fixture;
-
-static void fixture_clear(Fixture *fixture) {
-    sample_set_free(fixture->set);
-    model_text_free(fixture->text);
-    job_free(fixture->job);
-    assert_no_error(fixture->error);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fixture, fixture_clear)
-
-static Fixture open_rows(const char *rows, const char *keys, const char *chat_template, int window) {
+static OpenTask open_rows(const char *rows, const char *keys, const char *chat_template, int window) {
     g_free(scratch_file("rows.jsonl", rows));
     g_autofree char *task = g_strconcat("custom:data=rows.jsonl,max_new_tokens=4", keys, NULL);
-    Fixture fixture = {job_with_task(task), small_text(chat_template), NULL, NULL};
-    fixture.set = sample_set_open(fixture.job->tasks, fixture.text, window, &fixture.error);
-    return fixture;
-}
-
-// `expected` has a caret where the sample is compressed.
-static void assert_prompt(const Fixture *fixture, size_t index, Protocol protocol, const char *expected) {
-    g_auto(Sample) sample = built(fixture->set, index, protocol);
-    g_autofree char *context = decoded(fixture->text, sample.tokens, sample.compress_at);
-    g_autofree char *rest =
-        decoded(fixture->text, sample.tokens + sample.compress_at, sample.token_count - sample.compress_at);
-    g_autofree char *both = g_strconcat(context, "^", rest, NULL);
-    assert_string_equal(both, expected);
+    return open_task(job_with_task(task), chat_template, window);
 }
 
 static void rows_are_read_as_people_save_them(void **state) {
     (void)state;
-    g_auto(Fixture) fixture =
+    g_auto(OpenTask) fixture =
         open_rows("\xEF\xBB\xBF\r\n{\"text\": \"{n} {{\", \"n\": 1.50, \"answers\": 7}\r\n \r\n\n"
                   "{\"text\": \"é\", \"n\": true, \"answers\": [\"x\", 2.5]}",
                   ",prompt={{{text}}} {n}", NULL, 100);
     assert_int_equal(sample_set_count(fixture.set), 2);
-    assert_prompt(&fixture, 0, PROTOCOL_WITH_QUESTION, "<|begin|>{{n} {{} 1.50^");
-    assert_prompt(&fixture, 1, PROTOCOL_WITH_QUESTION, "<|begin|>{é} true^");
+    assert_task_prompt(&fixture, 0, PROTOCOL_WITH_QUESTION, "<|begin|>{{n} {{} 1.50^");
+    assert_task_prompt(&fixture, 1, PROTOCOL_WITH_QUESTION, "<|begin|>{é} true^");
     g_auto(Sample) first = built(fixture.set, 0, PROTOCOL_WITH_QUESTION);
     g_auto(Sample) second = built(fixture.set, 1, PROTOCOL_WITH_QUESTION);
     assert_true(g_strv_equal((const char **)first.answers, (const char **)STRINGS("7")));
@@ -80,7 +53,7 @@ static void bad_rows_name_their_line(void **state) {
         {"\n\n", "has no rows"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_auto(Fixture) fixture = open_rows(cases[i][0], ",id=key", NULL, 100);
+        g_auto(OpenTask) fixture = open_rows(cases[i][0], ",id=key", NULL, 100);
         assert_error_contains(&fixture.error, cases[i][1]);
     }
 }
@@ -94,11 +67,11 @@ static void rows_of_any_size_come_back_by_index(void **state) {
         g_string_append_printf(rows, "{\"pad\": \"%s\", \"n\": %d, \"answers\": 1}%s", padding, i,
                                g_rand_boolean(random) ? "\n" : "\r\n\n");
     }
-    g_auto(Fixture) fixture = open_rows(rows->str, ",prompt={n},limit=50", NULL, 100);
+    g_auto(OpenTask) fixture = open_rows(rows->str, ",prompt={n},limit=50", NULL, 100);
     assert_int_equal(sample_set_count(fixture.set), 50);
     for (int i = 49; i >= 0; i--) {
         g_autofree char *expected = g_strdup_printf("<|begin|>%d^", i);
-        assert_prompt(&fixture, i, PROTOCOL_WITH_QUESTION, expected);
+        assert_task_prompt(&fixture, i, PROTOCOL_WITH_QUESTION, expected);
     }
     g_autofree char *path = scratch_path("rows.jsonl");
     assert_int_equal(truncate(path, 10), 0);
@@ -111,14 +84,15 @@ static void before_question_cuts_where_the_context_ends(void **state) {
     (void)state;
     static const char rows[] = "{\"context\": \"  in th\", \"question\": \"e end \", \"answers\": 1}\n"
                                "{\"context\": \"c\", \"question\": \"\", \"answers\": 1}";
-    g_auto(Fixture) chat = open_rows(rows, ",prompt={context}{question}", TRIMMING_TEMPLATE, 100);
-    assert_prompt(&chat, 0, PROTOCOL_BEFORE_QUESTION,
-                  "<|begin|><|turn|>user\nin th^e end<|done|>\n<|turn|>bot");
-    assert_prompt(&chat, 0, PROTOCOL_WITH_QUESTION,
-                  "<|begin|><|turn|>user\nin the end<|done|>\n<|turn|>bot^");
+    g_auto(OpenTask) chat = open_rows(rows, ",prompt={context}{question}", TRIMMING_TEMPLATE, 100);
+    assert_task_prompt(&chat, 0, PROTOCOL_BEFORE_QUESTION,
+                       "<|begin|><|turn|>user\nin th^e end<|done|>\n<|turn|>bot");
+    assert_task_prompt(&chat, 0, PROTOCOL_WITH_QUESTION,
+                       "<|begin|><|turn|>user\nin the end<|done|>\n<|turn|>bot^");
 
-    g_auto(Fixture) plain = open_rows(rows, ",prompt={context}{question},chat=false", TRIMMING_TEMPLATE, 100);
-    assert_prompt(&plain, 0, PROTOCOL_BEFORE_QUESTION, "<|begin|>  in th^e end ");
+    g_auto(OpenTask) plain =
+        open_rows(rows, ",prompt={context}{question},chat=false", TRIMMING_TEMPLATE, 100);
+    assert_task_prompt(&plain, 0, PROTOCOL_BEFORE_QUESTION, "<|begin|>  in th^e end ");
     g_auto(Sample) sample = built(plain.set, 0, PROTOCOL_WITH_QUESTION);
     g_autoptr(GArray) whole = model_text_encode(plain.text, "  in the end ", 13, true, NULL);
     assert_int_equal(sample.token_count, whole->len);
@@ -130,16 +104,16 @@ static void before_question_cuts_where_the_context_ends(void **state) {
 
 static void chat_needs_a_template(void **state) {
     (void)state;
-    g_auto(Fixture) fixture = open_rows(ROW, ",chat=true", NULL, 100);
+    g_auto(OpenTask) fixture = open_rows(ROW, ",chat=true", NULL, 100);
     assert_error_contains(&fixture.error,
                           "task 'custom': 'chat' is true, but the model has no chat template");
 }
 
 static void a_prompt_and_its_output_must_fit_the_window(void **state) {
     (void)state;
-    g_auto(Fixture) fits = open_rows(LONG_ROW, ",prompt={context}{question}", NULL, 16);
-    assert_prompt(&fits, 0, PROTOCOL_WITH_QUESTION, "<|begin|>0123456789?^");
-    g_auto(Fixture) over = open_rows(LONG_ROW, ",prompt={context}{question}", NULL, 15);
+    g_auto(OpenTask) fits = open_rows(LONG_ROW, ",prompt={context}{question}", NULL, 16);
+    assert_task_prompt(&fits, 0, PROTOCOL_WITH_QUESTION, "<|begin|>0123456789?^");
+    g_auto(OpenTask) over = open_rows(LONG_ROW, ",prompt={context}{question}", NULL, 15);
     Sample sample;
     assert_false(sample_set_build(over.set, 0, PROTOCOL_WITH_QUESTION, &sample, &over.error));
     assert_error_contains(&over.error, "task 'custom', sample '0': the prompt's 12 tokens and 4 new ones");
@@ -155,15 +129,15 @@ static void truncation_keeps_the_template(void **state) {
     static const char frame[] = "{{ bos_token }}<|turn|>{{ messages[0]['content'] }}<|done|><|turn|>";
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *keys = g_strconcat(",prompt={context}{question}", cases[i][0], NULL);
-        g_auto(Fixture) fixture = open_rows(LONG_ROW, keys, frame, 15);
+        g_auto(OpenTask) fixture = open_rows(LONG_ROW, keys, frame, 15);
         for (Protocol protocol = 0; protocol < PROTOCOL_COUNT; protocol++) {
             g_autofree char *expected = g_strconcat("<|begin|><|turn|>", cases[i][1 + protocol], NULL);
-            assert_prompt(&fixture, 0, protocol, expected);
+            assert_task_prompt(&fixture, 0, protocol, expected);
             g_auto(Sample) sample = built(fixture.set, 0, protocol);
             assert_true(sample.truncated);
         }
     }
-    g_auto(Fixture) tight = open_rows(LONG_ROW, ",max_prompt_tokens=4", frame, 100);
+    g_auto(OpenTask) tight = open_rows(LONG_ROW, ",max_prompt_tokens=4", frame, 100);
     Sample sample;
     assert_false(sample_set_build(tight.set, 0, PROTOCOL_WITH_QUESTION, &sample, &tight.error));
     assert_error_contains(&tight.error, "cannot be truncated to 4 tokens: it needs 5");
@@ -171,7 +145,7 @@ static void truncation_keeps_the_template(void **state) {
 
 static void scores_follow_the_order_of_the_metrics(void **state) {
     (void)state;
-    g_auto(Fixture) fixture = open_rows(LONG_ROW, ",metrics=exact_match,contains,f1", NULL, 1000);
+    g_auto(OpenTask) fixture = open_rows(LONG_ROW, ",metrics=exact_match,contains,f1", NULL, 1000);
     double scores[TASK_MAX_METRICS];
     sample_set_score(fixture.set, &(Sample){.answers = STRINGS("Lyon", "Paris")},
                      &(Output){.text = "It is in Paris."}, scores);

@@ -46,14 +46,7 @@ static void lengths_are_exact_with_and_without_a_template(void **state) {
 
 static void lengths_are_exact_with_real_tokenizers(void **state) {
     (void)state;
-    const char *names[] = {"tokenizers/phi-2", "tokenizers/phi-3-mini"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *folder = test_data_path(names[i]);
-        GError *error = NULL;
-        g_autoptr(ModelText) text = model_text_load(folder, &error);
-        assert_no_error(error);
-        check_random_grids(text, 30);
-    }
+    with_real_tokenizers(check_random_grids, 30);
 }
 
 static int shared_tokens(const Sample *a, const Sample *b) {

@@ -2,7 +2,7 @@
 #include "jobs/data/row_set.h"
 #include "jobs/metrics/flashrag.h"
 #include "jobs/retrieval/terms.h"
-#include "tests/jobs/jobs_support.h"
+#include "tests/jobs/open_task.h"
 
 #include <stdio.h>
 
@@ -16,45 +16,29 @@
 #define WORDING ", system: 'S {reference}', prompt: 'Q {question}'"
 #define DOCS "Doc 1(Title: Grey owl) \nDoc 2(Title: \"Fox\") It is red.\nIt digs."
 
-// What one task makes of its first row, or why it cannot.
-typedef struct {
-    Job *job;
-    ModelText *model;
-    SampleSet *set;
-    GError *error;
-} Trial;
-
-static void trial_clear(Trial *trial) {
-    assert_no_error(trial->error);
-    sample_set_free(trial->set);
-    model_text_free(trial->model);
-    job_free(trial->job);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Trial, trial_clear)
-
-static Trial try_task(const char *rows, const char *keys, const char *chat_template) {
+static OpenTask try_task(const char *rows, const char *keys, const char *chat_template) {
     g_free(scratch_file("rows.jsonl", rows));
     g_free(scratch_file("corpus.jsonl", CORPUS));
     g_autofree char *text = g_strdup_printf("model: o/m\ntasks:\n- {kind: rag, data: rows.jsonl, %s}", keys);
-    Trial trial = {.model = small_text(chat_template)};
+    OpenTask trial = {.text = small_text(chat_template)};
     trial.job = load_job_text("job.yaml", text, &trial.error);
     if (trial.job)
-        trial.set = sample_set_open(trial.job->tasks, trial.model, 4096, &trial.error);
+        trial.set = sample_set_open(trial.job->tasks, trial.text, 4096, &trial.error);
     return trial;
 }
 
 // With a caret where the sample is compressed.
-static char *shown_prompt(const Trial *trial, Protocol protocol) {
+static char *shown_prompt(const OpenTask *trial, Protocol protocol) {
     assert_no_error(trial->error);
     g_auto(Sample) sample = built(trial->set, 0, protocol);
-    g_autofree char *whole = decoded(trial->model, sample.tokens, sample.token_count);
-    g_autofree char *context = decoded(trial->model, sample.tokens, sample.compress_at);
+    g_autofree char *whole = decoded(trial->text, sample.tokens, sample.token_count);
+    g_autofree char *context = decoded(trial->text, sample.tokens, sample.compress_at);
     return g_strconcat(context, "^", whole + strlen(context), NULL);
 }
 
 static void assert_split_prompt(const char *rows, const char *keys, const char *chat_template,
                                 const char *expected) {
-    g_auto(Trial) trial = try_task(rows, keys, chat_template);
+    g_auto(OpenTask) trial = try_task(rows, keys, chat_template);
     g_autofree char *split = shown_prompt(&trial, PROTOCOL_BEFORE_QUESTION);
     assert_string_equal(split, expected);
     g_autoptr(GString) joined = g_string_new(expected);
@@ -82,13 +66,13 @@ static void a_long_prompt_keeps_its_ends_without_special_tokens(void **state) {
     (void)state;
     g_autofree char *filler = g_strnfill(300, '7');
     g_autofree char *row = g_strdup_printf("{\"question\": 1, \"answer\": 2, \"p\": [\"\\n%s\"]}", filler);
-    g_auto(Trial) roomy = try_task(row, "retrieved: 'field:p', top_k: 1" WORDING, TURNS(""));
+    g_auto(OpenTask) roomy = try_task(row, "retrieved: 'field:p', top_k: 1" WORDING, TURNS(""));
     g_auto(Sample) whole = built(roomy.set, 0, PROTOCOL_WITH_QUESTION);
     for (int spare = 0; spare < 2; spare++) {
         int limit = whole.token_count + spare;
         g_autofree char *keys =
             g_strdup_printf("retrieved: 'field:p', top_k: 1, max_prompt_tokens: %d" WORDING, limit);
-        g_auto(Trial) trial = try_task(row, keys, TURNS(""));
+        g_auto(OpenTask) trial = try_task(row, keys, TURNS(""));
         g_auto(Sample) sample = built(trial.set, 0, PROTOCOL_WITH_QUESTION);
         assert_int_equal(sample.truncated, !spare);
         assert_int_equal(sample.token_count, spare ? whole.token_count : 2 * (limit / 2 - 20) - 5);
@@ -113,7 +97,7 @@ static void passages_can_be_given(void **state) {
 }
 
 static void assert_scores(const char *row, const char *keys, const char *output, const char *expected) {
-    g_auto(Trial) trial = try_task(row, keys, NULL);
+    g_auto(OpenTask) trial = try_task(row, keys, NULL);
     g_auto(Sample) sample = built(trial.set, 0, PROTOCOL_WITH_QUESTION);
     double scores[TASK_MAX_METRICS];
     sample_set_score(trial.set, &sample, &(Output){.text = output}, scores);
@@ -159,7 +143,7 @@ static void resolved_settings_load_as_the_same_job(void **state) {
     static const char *const cases[] = {BM25 ", temperature: 1, sampling_top_k: 9, save_retrieved: out.json",
                                         "top_k: 0, system: ''", "retrieved: 'field:p', retriever: e5"};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_auto(Trial) trial = try_task(OWL ", \"p\": []}", cases[i], NULL);
+        g_auto(OpenTask) trial = try_task(OWL ", \"p\": []}", cases[i], NULL);
         assert_no_error(trial.error);
         g_autofree char *first = json_format(trial.job->resolved);
         g_autoptr(Job) again = load_job_text("again/job.json", first, &trial.error);
@@ -173,7 +157,7 @@ static void resolved_settings_load_as_the_same_job(void **state) {
 
 static void assert_refused(const char *rows, const char *keys, const char *chat_template,
                            const char *message) {
-    g_auto(Trial) trial = try_task(rows, keys, chat_template);
+    g_auto(OpenTask) trial = try_task(rows, keys, chat_template);
     assert_error_contains(&trial.error, message);
 }
 
@@ -206,7 +190,7 @@ static void bad_settings_are_refused(void **state) {
 static void a_passage_that_changes_in_the_cache_is_noticed(void **state) {
     (void)state;
     g_autofree char *path = scratch_file("cache.json", "{\"owl or fox?\": [\"Owl\"]}");
-    g_auto(Trial) trial = try_task(OWL "}", "retrieved: cache.json, top_k: 1", NULL);
+    g_auto(OpenTask) trial = try_task(OWL "}", "retrieved: cache.json, top_k: 1", NULL);
     FILE *file = fopen(path, "w"); // in place, since the task holds it open
     fputs("{\"owl or fox?\": [\"Fox\"]}", file);
     fclose(file);

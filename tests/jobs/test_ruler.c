@@ -11,13 +11,6 @@ enum { WINDOW = 100000 };
 #define USER "<|begin|><|turn|>user\n"
 #define BOT "<|done|>\n<|turn|>bot"
 
-static SampleSet *open_set(const Task *task, const ModelText *text) {
-    GError *error = NULL;
-    SampleSet *set = sample_set_open(task, text, WINDOW, &error);
-    assert_no_error(error);
-    return set;
-}
-
 static void write_files(char *const *names) {
     for (; *names; names++)
         g_free(scratch_file(*names, PLAIN_ROW));
@@ -80,7 +73,7 @@ static void check_prompt(const char *chat_template, const char *row, const char 
     g_autoptr(ModelText) text = small_text(chat_template);
     g_free(scratch_file("vt.jsonl", row));
     g_autoptr(Job) job = job_with_task("ruler:data=vt.jsonl");
-    g_autoptr(SampleSet) set = open_set(job->tasks, text);
+    g_autoptr(SampleSet) set = opened_set(job->tasks, text, WINDOW);
     g_autofree char *expected = g_strconcat(context, rest, NULL);
     for (Protocol protocol = 0; protocol < PROTOCOL_COUNT; protocol++) {
         g_auto(Sample) sample = built(set, 0, protocol);
@@ -151,8 +144,8 @@ static void scores_are_substring_matches(void **state) {
     write_files(STRINGS("scored/qa_2.jsonl", "scored/vt.jsonl"));
     g_autoptr(ModelText) text = small_text(NULL);
     g_autoptr(Job) job = job_with_task("ruler:data=scored");
-    g_autoptr(SampleSet) part = open_set(&job->tasks[0], text);
-    g_autoptr(SampleSet) all = open_set(&job->tasks[1], text);
+    g_autoptr(SampleSet) part = opened_set(&job->tasks[0], text, WINDOW);
+    g_autoptr(SampleSet) all = opened_set(&job->tasks[1], text, WINDOW);
     static const struct {
         const char *output;
         double all;
@@ -178,7 +171,8 @@ static void only_official_tasks_join_the_average(void **state) {
     g_autoptr(ModelText) text = small_text(NULL);
     g_autoptr(Job) job = job_with_task("ruler:data=mixed,metric=all,max_new_tokens=120");
     g_autoptr(Json) official = json_new_object(), own = json_new_object();
-    g_autoptr(SampleSet) first = open_set(&job->tasks[0], text), second = open_set(&job->tasks[1], text);
+    g_autoptr(SampleSet) first = opened_set(&job->tasks[0], text, WINDOW),
+                         second = opened_set(&job->tasks[1], text, WINDOW);
     sample_set_describe(first, official);
     sample_set_describe(second, own);
     const Json *average = json_at(json_get(official, "averages"), 0);
@@ -194,7 +188,7 @@ static void a_repeated_index_loses_no_row(void **state) {
     g_free(scratch_file("vt.jsonl", PLAIN_ROW PLAIN_ROW PLAIN_ROW));
     g_autoptr(ModelText) text = small_text(NULL);
     g_autoptr(Job) job = job_with_task("ruler:data=vt.jsonl");
-    g_autoptr(SampleSet) set = open_set(job->tasks, text);
+    g_autoptr(SampleSet) set = opened_set(job->tasks, text, WINDOW);
     assert_int_equal(sample_set_count(set), 3);
     g_auto(Sample) last = built(set, 2, PROTOCOL_WITH_QUESTION);
     assert_string_equal(last.id, "2");
@@ -206,7 +200,7 @@ static void the_example_loads(void **state) {
     g_autoptr(Job) job = load_job(TESTS_DIR "/../jobs/examples/ruler.yaml", (JobFlags){0}, &error);
     assert_no_error(error);
     g_autoptr(ModelText) text = small_text(NULL);
-    g_autoptr(SampleSet) set = open_set(job->tasks, text);
+    g_autoptr(SampleSet) set = opened_set(job->tasks, text, WINDOW);
     assert_string_equal(job->tasks->label, "ruler:256:qa_1");
     assert_int_equal(sample_set_count(set), 2);
 }
@@ -217,7 +211,7 @@ static void real_rows_are_cut_at_their_question(void **state) {
     g_autofree char *entry = g_strconcat("ruler:data=", folder, NULL);
     g_autoptr(ModelText) text = small_text(TRIMMING_TEMPLATE);
     g_autoptr(Job) job = job_with_task(entry);
-    g_autoptr(SampleSet) set = open_set(job->tasks, text);
+    g_autoptr(SampleSet) set = opened_set(job->tasks, text, WINDOW);
     assert_string_equal(job->tasks->label, "ruler:niah_multikey_3");
     assert_int_equal(sample_set_count(set), 100);
     for (size_t i = 0; i < 100; i++) {

@@ -65,13 +65,6 @@ static void solve_words(const char *context, const char *question, GPtrArray *an
             g_ptr_array_add(answers, g_strdup(keys[i]));
 }
 
-static SampleSet *open_set(const Task *task, const ModelText *text) {
-    GError *error = NULL;
-    SampleSet *set = sample_set_open(task, text, WINDOW, &error);
-    assert_no_error(error);
-    return set;
-}
-
 static double score(const SampleSet *set, const Sample *sample, const char *output) {
     double value = -1;
     sample_set_score(set, sample, &(Output){.text = output}, &value);
@@ -105,7 +98,7 @@ static void check_sample(const Task *task, const ModelText *text, const SampleSe
 static void check_entry(const char *entry, const ModelText *text) {
     g_autoptr(Job) job = job_with_task(entry);
     for (int t = 0; t < job->task_count; t++) {
-        g_autoptr(SampleSet) set = open_set(&job->tasks[t], text);
+        g_autoptr(SampleSet) set = opened_set(&job->tasks[t], text, WINDOW);
         for (size_t i = 0; i < sample_set_count(set) * PROTOCOL_COUNT; i++)
             check_sample(&job->tasks[t], text, set, i / PROTOCOL_COUNT, i % PROTOCOL_COUNT);
     }
@@ -151,20 +144,13 @@ static void the_largest_sizes_are_still_unambiguous(void **state) {
 
 static void lengths_are_exact_with_real_tokenizers(void **state) {
     (void)state;
-    const char *names[] = {"tokenizers/phi-2", "tokenizers/phi-3-mini"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *folder = test_data_path(names[i]);
-        GError *error = NULL;
-        g_autoptr(ModelText) text = model_text_load(folder, &error);
-        assert_no_error(error);
-        check_random_sizes(text, 10);
-    }
+    with_real_tokenizers(check_random_sizes, 10);
 }
 
 static char *prompt_of(const ModelText *text, const char *settings, int task, size_t index) {
     g_autofree char *yaml = g_strconcat("model: a/b\n", settings, NULL);
     g_autoptr(Job) job = load_job_text("job.yaml", yaml, NULL);
-    g_autoptr(SampleSet) set = open_set(&job->tasks[task], text);
+    g_autoptr(SampleSet) set = opened_set(&job->tasks[task], text, WINDOW);
     g_auto(Sample) sample = built(set, index, PROTOCOL_WITH_QUESTION);
     return decoded(text, sample.tokens, sample.token_count);
 }
@@ -193,7 +179,7 @@ static void guessing_and_near_misses_do_not_score(void **state) {
     (void)state;
     g_autoptr(ModelText) text = small_text(NULL);
     g_autoptr(Job) job = job_with_task("synthetic:multi_query");
-    g_autoptr(SampleSet) set = open_set(job->tasks, text);
+    g_autoptr(SampleSet) set = opened_set(job->tasks, text, WINDOW);
     const char decoys[] = "[\"3333\", \"XKZ\"]";
     g_autoptr(Json) grading = json_parse(decoys, strlen(decoys), "decoys", 1, NULL);
     Sample sample = {.answers = STRINGS("1111", "BCD"), .grading = grading};
@@ -211,7 +197,7 @@ static void copying_the_list_does_not_score(void **state) {
     (void)state;
     g_autoptr(ModelText) text = small_text(NULL);
     g_autoptr(Job) job = job_with_task("synthetic:common_words");
-    g_autoptr(SampleSet) set = open_set(job->tasks, text);
+    g_autoptr(SampleSet) set = opened_set(job->tasks, text, WINDOW);
     Sample sample = {.answers = STRINGS("bakom", "zirup")};
     assert_true(score(set, &sample, "Surely these are: Zirup and bakom, not kepen") == 100);
     assert_true(score(set, &sample, "kepen, kepen, bakom, zirup") == 50);
@@ -247,7 +233,7 @@ static void mistakes_are_named(void **state) {
     }
     g_autoptr(ModelText) text = small_text(NULL);
     g_autoptr(Job) job = job_with_task("synthetic:multi_key,lengths=500,keys=100");
-    g_autoptr(SampleSet) set = open_set(job->tasks, text);
+    g_autoptr(SampleSet) set = opened_set(job->tasks, text, WINDOW);
     Sample sample;
     assert_false(sample_set_build(set, 0, PROTOCOL_WITH_QUESTION, &sample, &error));
     assert_error_contains(&error, "task 'synthetic:multi_key', sample '500-0': a length of 500 is too short");

@@ -75,13 +75,7 @@ def check(verdicts: Verdicts, name: str, folder: Path, tokens: int, seed: int) -
     peer = Peer(folder)
     prompt = peer.draw_prompt(random.Random(seed), tokens)
     for settings in JOBS:
-        job = {
-            "model": str(folder),
-            "dtype": "float32",
-            "protocol": PROTOCOLS,
-            "policies": longhaul.labelled(settings),
-            "tasks": [longhaul.custom_task(NEW_TOKENS)],
-        }
+        job = longhaul.policies_job(folder, settings, PROTOCOLS, NEW_TOKENS)
         run = longhaul.run(job, [prompt.row()], trace=True)
         for index, setting in enumerate(settings):
             for protocol in PROTOCOLS:

@@ -78,13 +78,7 @@ def judge_h2o(
 def check(verdicts: Verdicts, name: str, folder: Path, tokens: int, settings: list[Setting]) -> None:
     peer = Peer(folder)
     prompt = peer.draw_prompt(random.Random(tokens), tokens)
-    job = {
-        "model": str(folder),
-        "dtype": "float32",
-        "protocol": PROTOCOLS,
-        "policies": longhaul.labelled(settings),
-        "tasks": [longhaul.custom_task(NEW_TOKENS)],
-    }
+    job = longhaul.policies_job(folder, settings, PROTOCOLS, NEW_TOKENS)
     run = longhaul.run(job, [prompt.row()], trace=True)
     for index, setting in enumerate(settings):
         for protocol in PROTOCOLS:

@@ -54,9 +54,15 @@ def custom_task(new_tokens: int, chat: bool = True) -> Record:
     }
 
 
-def labelled(settings: list[Record]) -> list[Record]:
-    """Labels each policy with its index."""
-    return [setting | {"label": f"p{index}"} for index, setting in enumerate(settings)]
+def policies_job(folder: Path, settings: list[Record], protocols: tuple[str, ...], new_tokens: int) -> Record:
+    """A float32 job of the custom task in which each policy is labelled with its index."""
+    return {
+        "model": str(folder),
+        "dtype": "float32",
+        "protocol": protocols,
+        "policies": [setting | {"label": f"p{index}"} for index, setting in enumerate(settings)],
+        "tasks": [custom_task(new_tokens)],
+    }
 
 
 def read_lines(path: Path) -> list[Record]:

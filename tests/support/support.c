@@ -1,6 +1,7 @@
 #include "tests/support/support.h"
 
 #include <ftw.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,4 +57,13 @@ void assert_contains(const char *text, const char *part) {
 void assert_error_contains(GError **error, const char *part) {
     assert_contains(*error ? (*error)->message : NULL, part);
     g_clear_error(error);
+}
+
+void assert_json(const Json *value, const char *expected) {
+    g_autofree char *text = json_format(value);
+    assert_string_equal(text, expected);
+}
+
+double random_normal(GRand *random) {
+    return sqrt(-2 * log(1 - g_rand_double(random))) * cos(2 * M_PI * g_rand_double(random));
 }

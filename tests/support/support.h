@@ -1,7 +1,7 @@
 // Helpers that every suite shares.
 #pragma once
 
-#include "common/error.h"
+#include "common/json.h"
 #include "tests/support/cmocka.h"
 
 // A path in a folder that is made on first use and removed when the test program ends.
@@ -14,7 +14,10 @@ char *scratch_file(const char *name, const char *text);
 char *test_data_path(const char *name);
 
 void assert_no_error(const GError *error);
+void assert_json(const Json *value, const char *expected); // as json_format writes it
 void assert_contains(const char *text, const char *part);
 
 // Asserts that an error is set and that its message contains the text, then clears it.
 void assert_error_contains(GError **error, const char *part);
+
+double random_normal(GRand *random); // a standard normal draw
