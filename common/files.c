@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool write_all(int descriptor, const char *bytes, size_t length) {
@@ -18,6 +19,11 @@ bool write_all(int descriptor, const char *bytes, size_t length) {
 
 bool cannot_read(const char *path, GError **error) {
     return bad_input(error, "cannot read %s: %s", path, g_strerror(errno));
+}
+
+bool same_file(const char *path, const char *other) {
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 bool lock_or_wait(int descriptor, const char *doing) {

@@ -9,6 +9,8 @@ bool write_all(int descriptor, const char *bytes, size_t length);
 // Sets the error from errno and returns false.
 bool cannot_read(const char *path, GError **error);
 
+bool same_file(const char *path, const char *other); // false if either is missing
+
 // Takes an exclusive flock. If it has to wait, it says that another process is `doing` something. False where
 // the file system has no locks.
 bool lock_or_wait(int descriptor, const char *doing);

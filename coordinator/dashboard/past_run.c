@@ -1,5 +1,6 @@
 #include "coordinator/dashboard/past_run.h"
 
+#include "common/files.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/folder.h"
 #include "coordinator/store/index.h"
@@ -16,11 +17,6 @@ enum { MAX_RESULTS_BYTES = 1 << 28 };
 static bool is_run_folder(const char *folder) {
     return folder_holds(folder, MARKER_FILE) || folder_holds(folder, RESULTS_FILE) ||
            folder_holds(folder, INDEX_FILE) || folder_holds(folder, JOURNAL_FOLDER);
-}
-
-bool same_file(const char *path, const char *other) {
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 // Without hidden names.

@@ -10,5 +10,3 @@ bool past_runs_find(History *history, const char *site, GError **error);
 // Fills in the run, and returns the rows of a run that has sound ones: slices of `*text`.
 GArray *past_run_read(PastRun *run, char **text);
 void past_run_free(PastRun *run);
-
-bool same_file(const char *path, const char *other);

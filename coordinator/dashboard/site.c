@@ -1,5 +1,6 @@
 #include "coordinator/dashboard/site.h"
 
+#include "common/files.h"
 #include "coordinator/compare/compare.h"
 #include "coordinator/compare/text.h"
 #include "coordinator/dashboard/past_run.h"

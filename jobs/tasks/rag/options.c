@@ -1,9 +1,8 @@
+#include "common/files.h"
 #include "jobs/data/location.h"
 #include "jobs/metrics/flashrag.h"
 #include "jobs/retrieval/terms.h"
 #include "jobs/tasks/rag/rag.h"
-
-#include <glib/gstdio.h>
 
 enum { DEFAULT_TOP_K = 5, MAX_TOP_K = 100000, DEFAULT_NEW_TOKENS = 32 };
 
@@ -44,12 +43,6 @@ static void check_bm25(const RagOptions *options, Fields *fields) {
                     "false', which finds other passages than FlashRAG does");
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    GStatBuf first, second;
-    return g_stat(a, &first) == 0 && g_stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static void read_save(RagOptions *options, Fields *fields, bool searches) {
     Item item = fields_item(fields, "save_retrieved");
     json_set(fields->resolved, item.key, NULL);
@@ -60,7 +53,7 @@ static void read_save(RagOptions *options, Fields *fields, bool searches) {
         fields_fail(fields, item.place,
                     "'save_retrieved' saves what BM25 finds, so it needs 'corpus', a "
                     "'top_k' above 0 and no 'retrieved'");
-    else if (is_same_file(options->save, options->data) || is_same_file(options->save, options->corpus))
+    else if (same_file(options->save, options->data) || same_file(options->save, options->corpus))
         fields_fail(fields, item.place, "'save_retrieved' would overwrite the task's own input");
 }
 
