@@ -11,12 +11,18 @@ if(LONGHAUL_SANITIZE_THREADS)
   set(suite_launcher ${CMAKE_CURRENT_SOURCE_DIR}/threads/watch)
 endif()
 
+# A new build folder has no timings by which to start these first, and one of them would run alone at the end.
+set(longest conformance cuda_conformance cuda_jobs e2e_likelihood e2e_references e2e_service e2e_windows)
+
 # longhaul_test(NAME LIBRARY...) builds test_NAME.c as a cmocka suite.
 function(longhaul_test name)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support ${ARGN})
   add_test(NAME ${name} COMMAND ${suite_launcher} $<TARGET_FILE:test_${name}>)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  if(name IN_LIST longest)
+    set_tests_properties(${name} PROPERTIES COST 100)
+  endif()
   if(name IN_LIST threaded)
     set_tests_properties(${name} PROPERTIES LABELS threads)
     add_dependencies(threaded_suites test_${name})
