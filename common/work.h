@@ -14,7 +14,7 @@ typedef struct {
     uint64_t seed;   // of the random weights
     char *device;    // resolved: "cpu" or "cuda"
     char *dtype;     // resolved: "float32", "float16" or "bfloat16"
-    char *attention; // resolved: "flash" or "eager"
+    char *attention; // resolved: "flash", "eager" or "hopper"
     int eos_count;
     int32_t *eos_ids;
     // For stop strings: token i adds bytes [token_offsets[i], token_offsets[i + 1]) of token_bytes to the

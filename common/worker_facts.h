@@ -18,13 +18,14 @@ typedef struct {
     uint64_t gpu_bytes;     // 0, or the memory of each GPU of another host
     int capability;         // 0, or that of the GPUs of a service's workers
     const char *forced_cpu; // NULL, or the LONGHAUL_CPU of the workers
+    bool rehearsal;         // the CPU only stands in for a device that is chosen later
 } Destination;
 
 typedef struct {
     DeviceChoice choice;
     const char *module; // NULL, or the file that holds the kernels
     uint64_t gpu_bytes; // 0 on a CPU, and when it is not known
-    bool assumed;       // the GPU was not seen, and is taken to be Ampere or later
+    bool assumed;       // the GPU was not seen, and is taken to suit the job
 } DeviceFacts;
 
 typedef struct {

@@ -73,7 +73,7 @@ static void read_name(Job *job, Fields *fields, const char *path, const JobFlags
 
 const char *const job_devices[] = {"auto", "cpu", "cuda", NULL};
 const char *const job_dtypes[] = {"auto", "float32", "float16", "bfloat16", NULL};
-const char *const job_attentions[] = {"auto", "flash", "eager", NULL};
+const char *const job_attentions[] = {"auto", "flash", "eager", "hopper", NULL};
 
 static void read_execution(Job *job, Fields *fields) {
     job->device = g_strdup(job_devices[fields_choice(fields, "device", 0, job_devices)]);

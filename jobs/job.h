@@ -19,7 +19,7 @@ typedef struct {
     char *name;      // safe as a folder's name
     char *device;    // "auto", "cpu" or "cuda"
     char *dtype;     // "auto", "float32", "float16" or "bfloat16"
-    char *attention; // "flash" or "eager"
+    char *attention; // "auto", "flash", "eager" or "hopper"
     int tp;
     bool tp_given;
     uint64_t seed;

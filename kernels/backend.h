@@ -101,6 +101,7 @@ typedef struct {
     // A query sees the entries whose position is at least `min_distance` and less than `window` before its
     // own.
     int min_distance, window;
+    int cropped;    // slots left off the front of `cache`, so that tiles can keep their absolute places
     bool generated; // a single generated token; only these may have a bias
 } Span;
 

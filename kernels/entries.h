@@ -19,6 +19,26 @@ ANYWHERE int first_needed(const Span *span) {
     return span->cache.totals ? 0 : span->unread;
 }
 
+// The same span, with leading pages that none of its rows sees left off the cache.
+static inline Span span_without_pages(Span span, int pages) {
+    LayerCache *cache = &span.cache;
+    int slots = pages * PAGE_SLOTS;
+    for (PageTable *table = cache->sides; table <= &cache->sides[VALUES]; table++) {
+        table->pages += pages;
+        table->packed_pages = table->packed_pages ? table->packed_pages + pages : NULL;
+        table->packed = max_int(0, table->packed - slots);
+    }
+    cache->totals = cache->totals ? cache->totals + slots : NULL;
+    cache->bias = cache->bias ? cache->bias + slots : NULL;
+    cache->length -= slots;
+    span.cropped += slots;
+    if (cache->positions)
+        cache->positions += slots;
+    else
+        span.position -= slots;
+    return span;
+}
+
 // Orders entries by score, then earlier positions above later ones. No two entries of a head tie.
 ANYWHERE uint64_t rank_of(float score, int32_t position) {
     uint32_t bits = float_bits(score + 0.0f); // the addition turns -0 into +0

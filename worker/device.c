@@ -40,6 +40,8 @@ char *cpu_model(void) {
     return g_strdup(uname(&system) ? "unknown" : system.machine);
 }
 
+#define HOPPER_ONLY "hopper attention needs a GPU of compute capability 9.0, such as an H100"
+
 static void replace_auto(char **value, const char *resolved) {
     if (strcmp(*value, "auto") != 0)
         return;
@@ -67,16 +69,20 @@ bool setup_suit_gpu(ModelSetup *setup, const ModelConfig *config, const GpuInfo 
     int unit = gpu_backend().head_size_unit;
     bool flash_serves = type != DTYPE_F32 && config->head_size % unit == 0;
     replace_auto(&setup->attention, flash_serves ? "flash" : "eager");
-    if (flash_serves || strcmp(setup->attention, "flash") != 0)
+    if (strcmp(setup->attention, "hopper") == 0 && gpu->capability != HOPPER_CAPABILITY)
+        return bad_input(error, HOPPER_ONLY ", and this GPU has %.1f: use --attention flash",
+                         gpu->capability / 10.0);
+    if (flash_serves || strcmp(setup->attention, "eager") == 0)
         return true;
     if (config->head_size % unit == 0)
-        return bad_input(error, "flash attention on a GPU does not take float32: use --attention eager, or "
-                                "--dtype float16");
-    return bad_input(
-        error,
-        "flash attention on a GPU takes head sizes that are multiples of %d, and this model's is "
-        "%d: use --attention eager",
-        unit, config->head_size);
+        return bad_input(error,
+                         "%s attention on a GPU does not take float32: use --attention eager, or "
+                         "--dtype float16",
+                         setup->attention);
+    return bad_input(error,
+                     "%s attention on a GPU takes head sizes that are multiples of %d, and this model's is "
+                     "%d: use --attention eager",
+                     setup->attention, unit, config->head_size);
 }
 
 // Sets `gpu` unless the choice is the CPU. The first rank plans, and takes the first GPU that it sees.
@@ -120,8 +126,13 @@ bool device_resolve(ModelSetup *setup, const ModelConfig *config, Destination de
     if (!choose(setup->device, destination, device, &gpu, error))
         return false;
     replace_auto(&setup->device, device->choice == ON_CPU ? "cpu" : "cuda");
-    if (device->choice != ON_CPU)
+    bool hopper = strcmp(setup->attention, "hopper") == 0;
+    if (hopper && (device->assumed || destination.rehearsal))
+        gpu.capability = HOPPER_CAPABILITY;
+    if (gpu.capability)
         return setup_suit_gpu(setup, config, &gpu, error);
+    if (hopper)
+        return bad_input(error, HOPPER_ONLY ", and the device is a CPU: use --attention flash");
     replace_auto(&setup->dtype, "float16");
     replace_auto(&setup->attention, "flash");
     return true;
@@ -144,6 +155,8 @@ Dtype setup_cache_type(const ModelSetup *setup) {
 }
 
 void backend_choose_attention(Backend *backend, const char *implementation) {
+    if (strcmp(implementation, "hopper") == 0)
+        backend->attention = backend->hopper_attention;
     if (strcmp(implementation, "eager") != 0)
         return;
     backend->attention = backend->eager_attention;

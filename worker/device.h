@@ -24,7 +24,7 @@ bool device_resolve(ModelSetup *setup, const ModelConfig *config, Destination de
 bool setup_suit_gpu(ModelSetup *setup, const ModelConfig *config, const GpuInfo *gpu, GError **error);
 
 bool dtype_named(const char *name, Dtype *type, GError **error);
-// Makes `attention` the flash or the eager kernel.
+// Makes `attention` the flash, the eager or the hopper kernel.
 void backend_choose_attention(Backend *backend, const char *implementation);
 
 // For a setup that has been resolved.

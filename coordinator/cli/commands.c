@@ -43,7 +43,7 @@ static bool fetch(const Cli *cli, const WorkerFacts *facts, GError **error) {
     g_autoptr(Job) job = job_from_cli(&on_cpu, facts, error);
     if (!job)
         return false;
-    g_autoptr(GPtrArray) models = planned_models_open(job, (Destination){0}, facts, error);
+    g_autoptr(GPtrArray) models = planned_models_open(job, (Destination){.rehearsal = true}, facts, error);
     if (!models || (models->len && !fetch_data(job, models->pdata[0], error)))
         return false;
     g_autoptr(GString) places = g_string_new(NULL);

@@ -98,7 +98,7 @@ const FlagUsage FLAG_USAGE[] = {
     {"--dtype", offsetof(Cli, dtype), FLAG_TEXT, JOB_COMMANDS, "TYPE",
      "Of the KV cache and a GPU's weights: auto (default), float32, float16 or bfloat16"},
     {"--attention", offsetof(Cli, attention), FLAG_TEXT, JOB_COMMANDS, "KIND",
-     "auto (default), flash or eager"},
+     "auto (default), flash, eager or hopper"},
     {"--interface", offsetof(Cli, interface), FLAG_TEXT, RUN_COMMANDS | 1 << COMMAND_SERVE, "NAME",
      "The one network interface, or address, that the coordinator listens on"},
     {"--port", offsetof(Cli, port), FLAG_COUNT, RUN_COMMANDS | 1 << COMMAND_SERVE, "N",

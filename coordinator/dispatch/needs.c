@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { AMPERE = 80 };
+enum { AMPERE = 80, HOPPER = 90 };
 
 const char *needs_unmet(const Needs *needs, const GroupInfo *group) {
     if (*needs->program && strcmp(needs->program, group->program) != 0)
@@ -15,6 +15,8 @@ const char *needs_unmet(const Needs *needs, const GroupInfo *group) {
         return "a group with no more ranks than its model has KV heads";
     if (needs->bfloat16 && group->capability && group->capability < AMPERE)
         return "GPUs with bfloat16, which came with Ampere";
+    if (needs->hopper && group->capability != HOPPER)
+        return "GPUs of compute capability 9.0, for hopper attention";
     if (*needs->build && strcmp(needs->build, group->build) != 0)
         return "the build of the CUDA module that it started with";
     if (*needs->build && strcmp(needs->forced_cpu, group->forced_cpu) != 0)

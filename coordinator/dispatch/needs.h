@@ -10,7 +10,7 @@ typedef enum { ANY_DEVICE, CPU_ONLY, GPU_ONLY } DeviceNeed;
 typedef struct {
     DeviceNeed device;
     int ranks, most_ranks;
-    bool bfloat16;
+    bool bfloat16, hopper;
     char program[BUILD_TEXT_SIZE], build[BUILD_TEXT_SIZE];
     char forced_cpu[FORCED_CPU_SIZE]; // settled with `build`
 } Needs;

@@ -113,7 +113,8 @@ Plan *plan_make(const Cli *cli, const WorkerFacts *facts, int ranks, GError **er
     if (!plan->job)
         return NULL;
     Destination destination = {cli->command == COMMAND_PLAN, cli->gpu_bytes, cli->workers.capability,
-                               cli->workers.build ? cli->workers.forced_cpu : g_getenv("LONGHAUL_CPU")};
+                               cli->workers.build ? cli->workers.forced_cpu : g_getenv("LONGHAUL_CPU"),
+                               .rehearsal = cli->command == COMMAND_SUBMIT};
     plan->models = planned_models_open(plan->job, destination, facts, error);
     if (!plan->models || !check_tp(plan, cli, ranks, error))
         return NULL;
@@ -139,7 +140,13 @@ bool plan_uses_bfloat16(const Plan *plan) {
     for (unsigned i = 0; i < plan->models->len; i++)
         if (strcmp(((const PlannedModel *)plan->models->pdata[i])->setup.dtype, "bfloat16") == 0)
             return true;
-    return strcmp(plan->job->dtype, "bfloat16") == 0 || timings_use_bfloat16(plan->timings);
+    return strcmp(plan->job->dtype, "bfloat16") == 0 || timings_use(plan->timings, PARAM_DTYPE, "bfloat16");
+}
+
+bool plan_uses_hopper(const Plan *plan) {
+    return strcmp(plan->job->attention, "hopper") == 0 ||
+           timings_use(plan->timings, PARAM_ATTENTION, "hopper") ||
+           timings_use(plan->timings, PARAM_IMPLEMENTATION, "hopper");
 }
 
 bool plan_check_stored_weights(const Plan *plan, const WorkerFacts *facts, GError **error) {

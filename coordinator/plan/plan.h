@@ -21,6 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 // All of a job's models and benchmarks run on the same device.
 const DeviceFacts *plan_device(const Plan *plan);
 bool plan_uses_bfloat16(const Plan *plan);
+bool plan_uses_hopper(const Plan *plan);
 
 // Checks the checkpoints that are on disk, and downloads none.
 bool plan_check_stored_weights(const Plan *plan, const WorkerFacts *facts, GError **error);

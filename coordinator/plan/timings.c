@@ -86,7 +86,9 @@ static bool settle_attention(Planner *planner, Series *series, GError **error) {
         return false;
     json_set(series->params, PARAM_DTYPE, json_new_string(fp8 ? FP8_NAME : setup->dtype));
     json_set(series->params, PARAM_IMPLEMENTATION, json_new_string(setup->attention));
-    return check_attention(planner, setup->device, first_round(series).attention, error);
+    // In a rehearsal the device is the CPU, even for a kernel that only a GPU has.
+    const char *device = strcmp(setup->attention, "hopper") == 0 ? "cuda" : setup->device;
+    return check_attention(planner, device, first_round(series).attention, error);
 }
 
 // A variant borrows everything from its model but the name of its attention.
@@ -254,10 +256,9 @@ void timings_free(Timings *timings) {
     g_free(timings);
 }
 
-bool timings_use_bfloat16(const Timings *timings) {
+bool timings_use(const Timings *timings, const char *parameter, const char *value) {
     for (guint i = 0; i < timings->series->len; i++)
-        if (json_string_is(json_get(g_array_index(timings->series, Series, i).params, PARAM_DTYPE),
-                           "bfloat16"))
+        if (json_string_is(json_get(g_array_index(timings->series, Series, i).params, parameter), value))
             return true;
     return false;
 }

@@ -35,7 +35,8 @@ Timings *timings_plan(const Job *job, const GPtrArray *models, const Cli *cli, c
 void timings_free(Timings *timings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timings, timings_free)
 
-bool timings_use_bfloat16(const Timings *timings);
+// Whether any point has this value for the parameter.
+bool timings_use(const Timings *timings, const char *parameter, const char *value);
 
 // Makes the rounds' keys depend on the program's build and on the models, which must have been identified.
 bool timings_bind(Timings *timings, const GPtrArray *models, Digest build, GError **error);

@@ -24,7 +24,11 @@ static bool check_job(const Cli *cli, const Job *job, const WorkerFacts *facts, 
                                : strcmp(job->device, "cuda") == 0 ? GPU_ONLY
                                                                   : ANY_DEVICE,
                      .ranks = job->tp_given || plan->timings->series->len ? job->tp : 0,
-                     .bfloat16 = plan_uses_bfloat16(plan)};
+                     .bfloat16 = plan_uses_bfloat16(plan),
+                     .hopper = plan_uses_hopper(plan)};
+    if (needs->hopper && needs->device == CPU_ONLY)
+        return bad_input(error,
+                         "hopper attention needs a GPU, and the device is a CPU: use --attention flash");
     for (unsigned i = 0; i < plan->models->len; i++) {
         const PlannedModel *model = plan->models->pdata[i];
         needs->most_ranks = i ? MIN(needs->most_ranks, model->config.kv_heads) : model->config.kv_heads;

@@ -52,6 +52,7 @@ static Json *entry_to_json(const Entry *entry) {
     json_set(file, "ranks", json_new_int(entry->needs.ranks));
     json_set(file, "most_ranks", json_new_int(entry->needs.most_ranks));
     json_set(file, "bfloat16", json_new_bool(entry->needs.bfloat16));
+    json_set(file, "hopper", json_new_bool(entry->needs.hopper));
     json_set(file, "program", json_new_string(entry->needs.program));
     json_set(file, "build", json_new_string(entry->needs.build));
     json_set(file, "forced_cpu", json_new_string(entry->needs.forced_cpu));
@@ -85,7 +86,8 @@ Entry *queue_read(const char *folder, const char *name) {
                    .fresh = json_flag(json_get(file, "fresh"), false),
                    .needs = {.ranks = count_in(file, "ranks"),
                              .most_ranks = count_in(file, "most_ranks"),
-                             .bfloat16 = json_flag(json_get(file, "bfloat16"), false)},
+                             .bfloat16 = json_flag(json_get(file, "bfloat16"), false),
+                             .hopper = json_flag(json_get(file, "hopper"), false)},
                    .site = {count_in(site, "ranks"), count_in(site, "capability"),
                             texts_from_json(json_get(site, "places"))}};
     for (size_t i = 0; i < G_N_ELEMENTS(DEVICES); i++)

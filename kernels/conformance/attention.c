@@ -1,11 +1,13 @@
 // Checks of attention, and of the operators that change what it reads.
 #include "kernels/conformance/rig.h"
+#include "kernels/entries.h"
 
 #include <math.h>
 
 static const double TOLERANCE = 1e-4;
 
-// Runs the spans in one call or, piecewise, one span at a time with prompts cut at every page boundary.
+// Runs the spans in one call or, piecewise, one span at a time with prompts cut at every page boundary and
+// cropped to their window.
 static void attend(Rig *rig, const Heads *heads, const void *queries, const Span *spans, int count) {
     size_t rows = spans[count - 1].first_row + spans[count - 1].rows,
            vectors = rows * heads->kv_heads * heads->group;
@@ -21,6 +23,8 @@ static void attend(Rig *rig, const Heads *heads, const void *queries, const Span
             piece.rows = min_int(span->rows - done, PAGE_SLOTS - piece.position % PAGE_SLOTS);
             piece.unread = min_int(piece.rows, max_int(0, span->unread - done));
             done += piece.rows;
+            if (!piece.generated && !piece.cache.positions)
+                piece = span_without_pages(piece, max_int(0, piece.position - piece.window + 1) / PAGE_SLOTS);
             rig->ops->attention(rig->device, out, log_sums, queries, heads, &piece, 1);
         }
     }

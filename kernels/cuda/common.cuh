@@ -155,7 +155,7 @@ DEVICE float finish_softmax(const AttentionArguments &call, const Span &span, in
 }
 
 DEVICE float score_scale(const Heads &heads) {
-    return LOG2_E / sqrtf((float)heads.size);
+    return scale_for_size(heads.size);
 }
 
 // An infinity gives NaN, so that the cap does not hide an overflow.

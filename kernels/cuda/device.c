@@ -17,7 +17,12 @@ void gpu_fail(Gpu *gpu, const char *format, ...) {
 }
 
 bool gpu_check(Gpu *gpu, cudaError_t status, const char *action) {
-    if (status != cudaSuccess)
+    if (status != cudaSuccess && gpu->stalled && *gpu->stalled)
+        gpu_fail(gpu,
+                 "GPU %d: hopper attention waited %d s for a copy or for its other warps, and gave up: use "
+                 "--attention flash",
+                 gpu->ordinal, LONGEST_WAIT_SECONDS);
+    else if (status != cudaSuccess)
         gpu_fail(gpu, "GPU %d: %s: %s", gpu->ordinal, action, cudaGetErrorString(status));
     return !gpu_failed(gpu);
 }
@@ -72,6 +77,8 @@ void cuda_close(Device *device) {
         cudaMemPoolTrimTo(pool, 0);
     if (gpu->stream)
         cudaStreamDestroy(gpu->stream);
+    if (gpu->stalled)
+        cudaFreeHost(gpu->stalled);
     free(gpu);
 }
 

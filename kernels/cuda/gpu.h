@@ -27,6 +27,7 @@ typedef struct {
     size_t code_scratch_bytes;
     cudaEvent_t started, stopped; // made by the first timing
     void *encode_map;             // the driver's function, found by the first tensor map
+    int *stalled;                 // pinned memory, which a Hopper kernel sets before it traps
     char failure[256];
 } Gpu;
 

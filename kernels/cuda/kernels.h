@@ -3,6 +3,8 @@
 
 #include "kernels/cuda/layout.h"
 
+#include <math.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -13,6 +15,10 @@ typedef const void *Kernel;
 // A kernel that is launched with threads_for() takes this as its __launch_bounds__. Otherwise the compiler
 // may give it more than the 64 registers a thread that such a block can have.
 enum { MOST_BLOCK_THREADS = 1024 };
+
+// A Hopper kernel gives up a wait after this long. No sound one lasts a millisecond, but a shared card may
+// set a block aside for much longer.
+enum { LONGEST_WAIT_SECONDS = 10 };
 
 // Kernels that reduce over a block need this much shared memory.
 enum { REDUCE_BYTES = (WARP + 1) * 8 };
@@ -114,6 +120,11 @@ typedef struct {
 ANYWHERE SoftCap soft_cap_of(float limit) {
     SoftCap cap = {limit, limit != 0 ? 2.88539008f / limit : 0};
     return cap;
+}
+
+// Takes the product of a query and a key to a power of 2.
+ANYWHERE float scale_for_size(int head_size) {
+    return (float)M_LOG2E / sqrtf((float)head_size);
 }
 
 // One struct serves all of attention's kernels.

@@ -1,4 +1,6 @@
 // Launches the cache append and attention.
+#include "kernels/cuda/launch_attention.h"
+
 #include "kernels/cuda/operators.h"
 
 #include <math.h>
@@ -16,16 +18,7 @@ static Span stage_for_append(Gpu *gpu, Span span) {
     return span;
 }
 
-typedef enum { APPENDING, PROMPTS, GENERATED, ALL } Selection;
-
-// Some spans on the device, and the grid that they need.
-typedef struct {
-    const Span *spans;
-    const size_t *score_offsets;
-    int count, most_rows, most_slots_with_totals;
-} Staged;
-
-static Staged stage_spans(Gpu *gpu, const Heads *heads, const Span *spans, int count, Selection selection) {
+Staged stage_spans(Gpu *gpu, const Heads *heads, const Span *spans, int count, Selection selection) {
     Staged staged = {0};
     Span *copies = malloc(count * (sizeof *copies + sizeof(size_t)));
     if (!copies) {
@@ -87,10 +80,21 @@ static size_t place_scratch(AttentionArguments *call, uintptr_t start, const Spa
     return cursor - start;
 }
 
-static void prepare(Gpu *gpu, AttentionArguments *call, const Span *spans, int count) {
+static void *prepare(Gpu *gpu, AttentionArguments *call, const Span *spans, int count, size_t extra_bytes) {
     call->cap = soft_cap_of(call->heads.cap * sqrtf((float)call->heads.size));
     call->batch_rows = end_row(spans, count);
-    place_scratch(call, (uintptr_t)gpu_scratch(gpu, place_scratch(call, 0, spans, count)), spans, count);
+    uintptr_t start = (uintptr_t)gpu_scratch(gpu, place_scratch(call, 0, spans, count) + extra_bytes);
+    return (void *)(start + place_scratch(call, start, spans, count));
+}
+
+void *prepare_for_tensor_cores(Gpu *gpu, AttentionArguments *call, const Span *spans, int count,
+                               size_t extra_bytes) {
+    if (call->heads.type == DTYPE_F32 || call->heads.size % CHUNK)
+        gpu_fail(gpu, "tensor-core attention takes 16-bit types and head sizes that are multiples of %d",
+                 CHUNK);
+    // One long sequence should give every multiprocessor about two blocks.
+    call->splits = max_int(1, min_int(MOST_SPLITS, 2 * gpu->processors / call->heads.kv_heads));
+    return prepare(gpu, call, spans, count, extra_bytes);
 }
 
 static void attend_prompts(Gpu *gpu, AttentionArguments call, Staged staged) {
@@ -105,7 +109,7 @@ static void attend_prompts(Gpu *gpu, AttentionArguments call, Staged staged) {
            threads(TILE_THREADS), attention_shared_bytes(width, held, 1, gpu->capability), call);
 }
 
-static void attend_generated(Gpu *gpu, AttentionArguments call, Staged staged) {
+void attend_generated(Gpu *gpu, AttentionArguments call, Staged staged) {
     const Heads *heads = &call.heads;
     int width = tile_width(heads->size);
     call.spans = staged.spans;
@@ -123,14 +127,8 @@ static void attend_generated(Gpu *gpu, AttentionArguments call, Staged staged) {
 void cuda_attention(Device *device, void *out, float *log_sums, const void *queries, const Heads *heads,
                     const Span *spans, int count) {
     Gpu *gpu = gpu_of(device);
-    if (heads->type == DTYPE_F32 || heads->size % CHUNK)
-        gpu_fail(gpu, "tensor-core attention takes 16-bit types and head sizes that are multiples of %d",
-                 CHUNK);
-    // One long sequence should give every multiprocessor about two blocks.
-    AttentionArguments call = {out, log_sums, queries, .heads = *heads,
-                               .splits =
-                                   max_int(1, min_int(MOST_SPLITS, 2 * gpu->processors / heads->kv_heads))};
-    prepare(gpu, &call, spans, count);
+    AttentionArguments call = {out, log_sums, queries, .heads = *heads};
+    prepare_for_tensor_cores(gpu, &call, spans, count, 0);
     attend_prompts(gpu, call, stage_spans(gpu, heads, spans, count, PROMPTS));
     attend_generated(gpu, call, stage_spans(gpu, heads, spans, count, GENERATED));
 }
@@ -139,7 +137,7 @@ void cuda_eager_attention(Device *device, void *out, float *log_sums, const void
                           const Span *spans, int count) {
     Gpu *gpu = gpu_of(device);
     AttentionArguments call = {out, log_sums, queries, .heads = *heads};
-    prepare(gpu, &call, spans, count);
+    prepare(gpu, &call, spans, count, 0);
     Staged staged = stage_spans(gpu, heads, spans, count, ALL);
     call.spans = staged.spans;
     LAUNCH(gpu, eager_kernel(), extents(staged.most_rows, heads->kv_heads * heads->group, count),

@@ -69,10 +69,6 @@ SHAPE int attention_shared_bytes(int width, int rows, int streams, int capabilit
     return (rows + pipeline_stages(capability) * streams * streamed_rows(width)) * width * 2;
 }
 
-// On Hopper a tile in shared memory is cut into panels, whose rows are as wide as the hardware's swizzle. A
-// bulk copy starts at a multiple of PLACE_BYTES.
-enum { PANEL_BYTES = 128, PLACE_BYTES = 16 };
-
 // The entries that rows `first_row` to `last_row` of a span can see lie in these slots.
 typedef struct {
     int first, end;

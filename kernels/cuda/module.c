@@ -38,6 +38,8 @@ static const Backend backend = {
     ENTRY(rotate),
     ENTRY(attention),
     ENTRY(eager_attention),
+    ENTRY(hopper_attention),
+    ENTRY(hopper_tiles),
     ENTRY(merge_attention),
     ENTRY(summarize_logits),
     ENTRY(pick_logits),

@@ -39,6 +39,8 @@ OPERATOR(sample);
 OPERATOR(rotate);
 OPERATOR(attention);
 OPERATOR(eager_attention);
+OPERATOR(hopper_attention);
+OPERATOR(hopper_tiles);
 OPERATOR(merge_attention);
 
 OPERATOR(page_bytes);

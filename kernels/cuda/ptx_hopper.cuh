@@ -6,6 +6,10 @@
 
 #include <cuda.h>
 
+DEVICE void st_shared_v2(uint32_t address, uint2 value) {
+    asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(value.x), "r"(value.y) : "memory");
+}
+
 DEVICE void mbarrier_init(uint32_t barrier, int arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
@@ -22,10 +26,11 @@ DEVICE void mbarrier_arrive_expect_tx(uint32_t barrier, int bytes) {
 // Whether the phase with this parity is over. It may first sleep for a time that the hardware limits.
 DEVICE bool mbarrier_try_wait_parity(uint32_t barrier, int parity) {
     uint32_t over;
-    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
-                 : "=r"(over)
-                 : "r"(barrier), "r"(parity)
-                 : "memory");
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+        : "=r"(over)
+        : "r"(barrier), "r"(parity)
+        : "memory");
     return over;
 }
 
@@ -127,7 +132,8 @@ enum WgmmaType { WGMMA_F16, WGMMA_BF16, WGMMA_E4M3 };
 
 // d = a x b, plus d if `accumulate`: 64 rows by N columns, over 32 bytes of K. `a` and `b` are descriptors of
 // K-major matrices in shared memory.
-template <WgmmaType TYPE, int N> DEVICE void wgmma_ss(float (&d)[N / 8][4], uint64_t a, uint64_t b, bool accumulate) {
+template <WgmmaType TYPE, int N>
+DEVICE void wgmma_ss(float (&d)[N / 8][4], uint64_t a, uint64_t b, bool accumulate) {
     static_assert(N == 64 || N == 128);
 #define INPUTS "r"((int)accumulate), "l"(a), "l"(b)
     WGMMA(64, "%32", "%33, %34", "0, 0", INPUTS);

@@ -34,10 +34,10 @@ static void encode(Gpu *gpu, CUtensorMap *map, const void *start, const cuuint64
         gpu_fail(gpu, "GPU %d: describing a tensor: driver error %d", gpu->ordinal, (int)status);
 }
 
-void map_pages(Gpu *gpu, CUtensorMap *map, int row_bytes) {
-    const cuuint64_t far = (cuuint64_t)1 << 32;
-    encode(gpu, map, NULL, (cuuint64_t[]){row_bytes, PAGE_SLOTS, far / PLACE_BYTES, 1 << 25},
-           (cuuint64_t[]){row_bytes, PLACE_BYTES, far});
+void map_pages(Gpu *gpu, CUtensorMap *map, const void *origin, int row_bytes) {
+    const cuuint64_t places = (cuuint64_t)1 << PLACE_BITS;
+    encode(gpu, map, origin, (cuuint64_t[]){row_bytes, PAGE_SLOTS, places, places},
+           (cuuint64_t[]){row_bytes, PLACE_BYTES, PLACE_BYTES * places});
 }
 
 void map_queries(Gpu *gpu, CUtensorMap *map, const void *queries, const Heads *heads, int rows) {

@@ -39,11 +39,11 @@ DEVICE void await_tiles() {
     __syncthreads();
 }
 
-// A span's query rows are numbered token by token, and within a token by the heads of one group. Loads those
-// from `first` on, with zeros for any outside the span.
-template <int ROWS, int THREADS, int WIDTH>
-DEVICE void load_queries(Tile<WIDTH> tile, const AttentionArguments &call, const Span &span, int head,
-                         int first) {
+// A span's query rows are numbered token by token, and within a token by the heads of one group. Calls
+// copy(row, index, from, exists) for this thread's chunks of those from `first` on.
+template <int ROWS, int THREADS, int WIDTH, class Copy>
+DEVICE void each_query_chunk(const AttentionArguments &call, const Span &span, int head, int first,
+                             Copy copy) {
     constexpr int CHUNKS = WIDTH / CHUNK, STEP = THREADS / CHUNKS;
     const Heads &heads = call.heads;
     int index = threadIdx.x % CHUNKS, own = threadIdx.x / CHUNKS,
@@ -59,11 +59,26 @@ DEVICE void load_queries(Tile<WIDTH> tile, const AttentionArguments &call, const
         bool exists = (unsigned)token < (unsigned)rows;
         unsigned offset =
             exists ? (token * heads.kv_heads * heads.group + member) * heads.size + index * CHUNK : 0;
-        copy_chunk(tile.chunk(row + own, index), queries + offset, exists);
+        copy(row + own, index, queries + offset, exists);
         member += members_a_step;
         token += tokens_a_step + (member >= heads.group);
         member -= member >= heads.group ? heads.group : 0;
     }
+}
+
+// Rows outside the span are zeros.
+template <int ROWS, int THREADS, int WIDTH>
+DEVICE void load_queries(Tile<WIDTH> tile, const AttentionArguments &call, const Span &span, int head,
+                         int first) {
+    each_query_chunk<ROWS, THREADS, WIDTH>(call, span, head, first,
+                                           [&](int row, int index, const void *from, bool exists) {
+                                               copy_chunk(tile.chunk(row, index), from, exists);
+                                           });
+}
+
+DEVICE uint4 pack_chunk(Dtype type, const float (&x)[CHUNK]) {
+    return {pack_pair(type, x[0], x[1]), pack_pair(type, x[2], x[3]), pack_pair(type, x[4], x[5]),
+            pack_pair(type, x[6], x[7])};
 }
 
 // Loads the keys or values of ROWS slots of one page, unpacking those that are quantised.
@@ -96,9 +111,7 @@ DEVICE void load_entries(Tile<WIDTH> tile, const Heads &heads, const PageTable &
         } else {
             float x[CHUNK];
             unpack_chunk(x, heads, table, head, slot, index * CHUNK);
-            st_shared_v4(tile.chunk(row, index),
-                         uint4{pack_pair(TYPE, x[0], x[1]), pack_pair(TYPE, x[2], x[3]),
-                               pack_pair(TYPE, x[4], x[5]), pack_pair(TYPE, x[6], x[7])});
+            st_shared_v4(tile.chunk(row, index), pack_chunk(TYPE, x));
         }
     }
 }
@@ -177,6 +190,38 @@ template <int BANDS, int COLUMNS> struct ScoreTile {
         return own_column / 2 * 8 + threadIdx.x % 4 * 2 + own_column % 2;
     }
 
+    // A bit for each of this lane's columns that lies from `first` up to `end`.
+    static __device__ __forceinline__ uint32_t own_columns(int first, int end) {
+        auto below = [](int column) {
+            unsigned past = max_int(0, min_int(column, COLUMNS) - column_of(0));
+            return (uint32_t)(((uint64_t)1 << (past / 8 * 2 + min_int(past % 8, 2))) - 1);
+        };
+        return below(end) & ~below(first);
+    }
+
+    // Replaces each score whose bit is clear among its row's.
+    __device__ __forceinline__ void keep(const uint32_t (&bits)[2 * BANDS], float otherwise) {
+        static_assert(COLUMNS / 4 <= 32);
+        UNROLLED
+        for (int row = 0; row < 2 * BANDS; row++) {
+            UNROLLED
+            for (int column = 0; column < COLUMNS / 4; column++) {
+                float &score = at[row / 2][column / 2][row % 2 * 2 + column % 2];
+                score = bits[row] & 1u << column ? score : otherwise;
+            }
+        }
+    }
+
+    // Two accumulator fragments side by side have the layout of one left-hand operand.
+    template <Dtype TYPE>
+    __device__ __forceinline__ void as_operand(uint32_t (&a)[4], int band, int step) const {
+        UNROLLED
+        for (int i = 0; i < 4; i++) {
+            const float *pair = &at[band][2 * step + i / 2][i % 2 * 2];
+            a[i] = pack_pair(TYPE, pair[0], pair[1]);
+        }
+    }
+
     // Calls visit(score, own row, own column).
     template <class Visit> __device__ __forceinline__ void each(Visit visit) {
         UNROLLED
@@ -194,13 +239,10 @@ DEVICE void mix(ScoreTile<BANDS, WIDTH> &mixed, ScoreTile<BANDS, KEYS> &weights,
     uint32_t address = row_operand(values);
     UNROLLED
     for (int step = 0; step < KEYS / 16; step++) {
-        // Two accumulator fragments side by side have the layout of one left-hand operand.
         uint32_t a[BANDS][4], b[4];
         UNROLLED
-        for (int i = 0; i < BANDS * 4; i++) {
-            const float *pair = &weights.at[i / 4][2 * step + i % 4 / 2][i % 2 * 2];
-            a[i / 4][i % 4] = pack_pair(TYPE, pair[0], pair[1]);
-        }
+        for (int band = 0; band < BANDS; band++)
+            weights.template as_operand<TYPE>(a[band], band, step);
         UNROLLED
         for (int pair = 0; pair < WIDTH / 16; pair++) {
             ldmatrix_x4_trans(b, Tile<WIDTH>::moved(address, step * 16, pair));
@@ -229,8 +271,11 @@ template <Dtype TYPE, int BANDS, int WIDTH> struct Softmax {
             references[row] = UNSET, sums[row] = 0;
     }
 
+    // Returns whether `mixed` must be rescaled by the factors. A score that raises its row's reference gets
+    // the weight 2^lift.
     template <int KEYS>
-    __device__ __forceinline__ void raise_references(ScoreTile<BANDS, KEYS> &scores, float scale) {
+    __device__ __forceinline__ bool raise_references(ScoreTile<BANDS, KEYS> &scores, float scale,
+                                                     float (&factors)[ROWS], float lift = 0) {
         float largest[ROWS] = {};
         scores.each([&](float score, int row, int column) {
             largest[row] = column ? fmaxf(largest[row], score) : score;
@@ -240,27 +285,37 @@ template <Dtype TYPE, int BANDS, int WIDTH> struct Softmax {
         for (int row = 0; row < ROWS; row++)
             any |= largest[row] * scale > references[row] + HEADROOM;
         if (!__any_sync(WHOLE_WARP, any))
-            return;
+            return false;
         // A row that need not rise is multiplied by exactly 1, so it does not depend on its neighbours.
-        float factors[ROWS];
         UNROLLED
         for (int row = 0; row < ROWS; row++) {
             float top = reduce_lanes(largest[row], Greatest(), 4) * scale;
             bool rises = top > references[row] + HEADROOM;
-            factors[row] = rises ? ex2_approx(references[row] - top) : 1;
-            references[row] = rises ? top : references[row];
+            factors[row] = rises ? ex2_approx(references[row] - (top - lift)) : 1;
+            references[row] = rises ? top - lift : references[row];
             sums[row] *= factors[row];
         }
+        return true;
+    }
+
+    __device__ __forceinline__ void rescale(const float (&factors)[ROWS]) {
         mixed.each([&](float &value, int row, int) { value *= factors[row]; });
     }
 
-    template <int KEYS>
-    __device__ __forceinline__ void add(ScoreTile<BANDS, KEYS> &scores, float scale, Tile<WIDTH> values) {
-        raise_references(scores, scale);
+    // Turns scores into weights.
+    template <int KEYS> __device__ __forceinline__ void weigh(ScoreTile<BANDS, KEYS> &scores, float scale) {
         scores.each([&](float &score, int row, int) {
             score = ex2_approx(fmaf(score, scale, -references[row]));
             sums[row] += score;
         });
+    }
+
+    template <int KEYS>
+    __device__ __forceinline__ void add(ScoreTile<BANDS, KEYS> &scores, float scale, Tile<WIDTH> values) {
+        float factors[ROWS];
+        if (raise_references(scores, scale, factors))
+            rescale(factors);
+        weigh(scores, scale);
         mix<TYPE>(mixed, scores, values);
     }
 };
@@ -273,9 +328,12 @@ DEVICE Slots clear_slots(const Span &span, int first_row, int last_row) {
                                                       : visible_slots(&span, last_row, first_row);
 }
 
-// Slots past the end lie in the far future.
+// Past every position, yet small enough to add to one.
+constexpr int FARTHEST = 1 << 30;
+
+// Slots outside the cache lie in the far future.
 DEVICE int32_t position_or_future(const Span &span, int head, int slot) {
-    return slot < span.cache.length ? entry_position(&span.cache, head, slot) : INT32_MAX;
+    return (unsigned)slot < (unsigned)span.cache.length ? entry_position(&span.cache, head, slot) : FARTHEST;
 }
 
 // Sets the scores of entries that their row does not see to -infinity. token_of(row) is a row's token in the
@@ -283,15 +341,26 @@ DEVICE int32_t position_or_future(const Span &span, int head, int slot) {
 template <int BANDS, int COLUMNS, class TokenOf>
 DEVICE void hide_unseen(ScoreTile<BANDS, COLUMNS> &scores, const Span &span, int head, int first_slot,
                         TokenOf token_of) {
-    int newest[2 * BANDS], position = 0, reach = span.window - span.min_distance;
+    int newest[2 * BANDS], reach = min_int(span.window, FARTHEST) - span.min_distance;
+    uint32_t seen[2 * BANDS] = {};
     UNROLLED
     for (int row = 0; row < 2 * BANDS; row++)
         newest[row] = span.position + token_of(scores.row_of(row)) - span.min_distance;
-    scores.each([&](float &score, int row, int column) {
-        if (row == 0)
-            position = position_or_future(span, head, first_slot + scores.column_of(column));
-        score = position <= newest[row] && newest[row] - position < reach ? score : -INFINITY;
-    });
+    if (span.cache.positions) {
+#pragma unroll(COLUMNS > 64 ? 1 : 4)
+        for (int column = 0; column < COLUMNS / 4; column++) {
+            int position = position_or_future(span, head, first_slot + scores.column_of(column));
+            UNROLLED
+            for (int row = 0; row < 2 * BANDS; row++)
+                seen[row] |= (uint32_t)(position <= newest[row] && newest[row] - position < reach) << column;
+        }
+    } else {
+        UNROLLED
+        for (int row = 0; row < 2 * BANDS; row++)
+            seen[row] = scores.own_columns(max_int(0, max_int(0, newest[row] + 1) - reach) - first_slot,
+                                           min_int(newest[row] + 1, span.cache.length) - first_slot);
+    }
+    scores.keep(seen, -INFINITY);
 }
 
 // Turing has no bfloat16, so those kernels are left empty there.

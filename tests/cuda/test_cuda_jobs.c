@@ -129,6 +129,24 @@ static void the_bits_depend_on_neither_batch_nor_shared_prefixes(void **state) {
     assert_all_found_in(unshared, together);
 }
 
+// Gemma 2 has a window and a soft cap.
+static void hopper_attention_matches_the_cpu_and_keeps_its_bits(void **state) {
+    (void)state;
+    const char *const models[] = {"llama-gqa", "gemma2"};
+    for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
+        write_file("hopper.yaml",
+                   "model: models/%s\nprotocol: before_question\npolicies: [full, 'h2o:keep=0.5', "
+                   "'snapkv:keep=0.5', 'streaming_window:keep=0.5', flexgen]\n" TASK,
+                   models[i], "rows.jsonl", NEW_TOKENS);
+        g_autoptr(Json) samples =
+            run_on(HOPPER_MODULE, 1, "hopper.yaml", "--dtype float16 --attention hopper");
+        assert_matches_cpu(samples, "hopper.yaml", DTYPE_F16);
+        g_autoptr(Json) alone =
+            run_on(HOPPER_MODULE, 1, "hopper.yaml", "--dtype float16 --attention hopper --batch 1 --limit 1");
+        assert_all_found_in(alone, samples);
+    }
+}
+
 static void given_tokens_are_scored_as_on_the_cpu(void **state) {
     (void)state;
     write_file("scored.yaml",
@@ -284,6 +302,7 @@ int main(void) {
         SWEEP("Ampere, tp 2, float16", AMPERE_MODULE, 2, DTYPE_F16),
         SWEEP("Ampere, tp 2, float32", AMPERE_MODULE, 2, DTYPE_F32),
         cmocka_unit_test(the_bits_depend_on_neither_batch_nor_shared_prefixes),
+        cmocka_unit_test(hopper_attention_matches_the_cpu_and_keeps_its_bits),
         cmocka_unit_test(given_tokens_are_scored_as_on_the_cpu),
         cmocka_unit_test(windows_and_rope_by_length_match_the_cpu),
         cmocka_unit_test(decode_steps_are_replayed_as_graphs),

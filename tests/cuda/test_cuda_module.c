@@ -1,5 +1,5 @@
 // The module that nvcc builds, as far as it can be examined with no GPU.
-#include "kernels/cuda/layout.h"
+#include "kernels/cuda/hopper.h"
 #include "tests/cuda/emulated.h"
 
 #include <dlfcn.h>
@@ -58,22 +58,33 @@ static void it_holds_machine_code_for_each_target_and_ptx(void **state) {
     size_t size = 0;
     assert_true(g_file_get_contents(REAL_MODULE, &file, &size, NULL));
     for (size_t i = 0; i < G_N_ELEMENTS(TARGETS); i++)
-        assert_int_equal(count_code(file, size, MACHINE_CODE, TARGETS[i]), KERNEL_FILES);
+        assert_int_equal(count_code(file, size, MACHINE_CODE, TARGETS[i]),
+                         KERNEL_FILES + (TARGETS[i] == HOPPER_CAPABILITY ? HOPPER_FILES : 0));
+    // Later cards compile the PTX, so it must have none of the instructions that only Hopper has.
     assert_int_equal(count_code(file, size, PTX, 90), KERNEL_FILES);
 }
 
-// The lines on stack, registers and static shared memory that ptxas gave for one kernel.
-static char *resource_usage(const char *kernel, Dtype type, int width, int target) {
-    g_autofree char *path = g_strdup_printf(OBJECTS_DIR "/%s.cu.o.ptxas", kernel);
-    g_autofree char *report = NULL;
+static char *ptxas_report(const char *target, const char *source) {
+    g_autofree char *path = g_strdup_printf(OBJECTS_DIR "/%s.dir/%s.cu.o.ptxas", target, source);
+    char *report = NULL;
     assert_true(g_file_get_contents(path, &report, NULL, NULL));
+    return report;
+}
+
+// The lines on stack, registers and static shared memory that ptxas gave for one kernel. `rest` matches the
+// template's further arguments.
+static char *usage_in(const char *report, Dtype type, int width, const char *rest, const char *target) {
     g_autofree char *pattern = g_strdup_printf(
-        "%sIL5Dtype%dELi%dE\\w*' for 'sm_%d'\\n.*\\n(.*\\n.*registers.*)", kernel, type, width, target);
+        "IL5Dtype%dELi%dE%s\\w*' for 'sm_%s'\\n.*\\n(.*\\n.*registers.*)", type, width, rest, target);
     g_auto(GStrv) parts = g_regex_split_simple(pattern, report, 0, 0);
     if (g_strv_length(parts) != 3)
-        fail_msg("%s does not report once on %s at width %d for sm_%d", path, dtype_name(type), width,
-                 target);
+        fail_msg("ptxas does not report once on %s", pattern);
     return g_strdup(parts[1]);
+}
+
+static char *resource_usage(const char *kernel, Dtype type, int width, int target) {
+    g_autofree char *report = ptxas_report("longhaul_cuda", kernel), *name = g_strdup_printf("%d", target);
+    return usage_in(report, type, width, "", name);
 }
 
 static void assert_no_spills(const char *kernel, int target) {
@@ -106,12 +117,39 @@ static void attention_fits_turings_shared_memory(void **state) {
     }
 }
 
+// With no stack, the tensor maps cannot have been copied out of the kernel's parameters.
+static void assert_all_in_registers(const char *source, Dtype type, int width, const char *rest, int rows) {
+    g_autofree char *report = ptxas_report("longhaul_hopper", source),
+                    *usage = usage_in(report, type, width, rest, "90a");
+    g_autofree char *registers = g_strdup_printf("Used %d registers", hopper_registers(rows));
+    assert_contains(usage, " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads");
+    assert_contains(usage, registers);
+    // Such as that wgmma was serialized, or setmaxnreg ignored.
+    if (g_regex_match_simple("C75\\d\\d|serialized|ignored|Performance Loss", report, 0, 0))
+        fail_msg("ptxas has a note on %s:\n%s", source, report);
+}
+
+static void assert_tile_in_registers(int width, bool fp8, int rows, int keys) {
+    g_autofree char *rest = g_strdup_printf("Lb%dELi%dELi%dE", fp8, rows, keys);
+    for (Dtype type = fp8 ? DTYPE_BF16 : DTYPE_F16; type <= DTYPE_BF16; type++) {
+        assert_all_in_registers("hopper_prefill", type, width, rest, rows);
+        assert_all_in_registers("hopper_totals", type, width, "", TOTALS_SLOTS);
+    }
+}
+
+static void the_hopper_kernels_neither_spill_nor_serialise(void **state) {
+    (void)state;
+#define CHECK(...) assert_tile_in_registers(__VA_ARGS__);
+    HOPPER_TILES(CHECK)
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_loads_with_or_without_a_driver),
         cmocka_unit_test(it_holds_machine_code_for_each_target_and_ptx),
         cmocka_unit_test(attention_spills_no_registers_at_widths_64_and_128),
         cmocka_unit_test(attention_fits_turings_shared_memory),
+        cmocka_unit_test(the_hopper_kernels_neither_spill_nor_serialise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -134,6 +134,22 @@ static void every_worker_times_each_group_of_a_host(void **state) {
     assert_contains(outcome->out, "2 threads a rank");
 }
 
+static void hopper_attention_waits_for_a_hopper_group(void **state) {
+    (void)state;
+    coordinator = longhaul_start("serve picky --interface lo");
+    worker = longhaul_start("work picky --threads 1 --device cpu");
+    await_file("picky/endpoint.json");
+    expect("submit picky job.yaml --attention hopper", 0, "job");
+    expect("submit picky --name timed --task attention:implementation=hopper,dtype=float8_e4m3", 0, "timed");
+    for (int tries = 0;; tries++) {
+        assert_true(tries < 1000);
+        g_autoptr(Outcome) status = longhaul(ALONE, "status picky --json");
+        g_auto(GStrv) parts = g_strsplit(status->out, "it needs GPUs of compute capability 9.0", 0);
+        if (g_strv_length(parts) == 3)
+            break;
+    }
+}
+
 static void mistakes_are_refused(void **state) {
     (void)state;
     expect("status nowhere", 2, "nowhere is not a service's folder");
@@ -141,6 +157,7 @@ static void mistakes_are_refused(void **state) {
     expect("work nowhere --tp 2", 2, "mpirun -np 2 longhaul work nowhere --tp 2");
     expect("submit strict job.yaml --policy nothing", 2, "nothing");
     expect("submit strict job.yaml --data missing.jsonl", 2, "missing.jsonl");
+    expect("submit strict job.yaml --attention hopper --device cpu", 2, "the device is a CPU");
     expect("serve strict --interface none0", 2, "lo (127.0.0.1)");
     coordinator = longhaul_start("serve strict --interface lo");
     await_file("strict/endpoint.json");
@@ -187,6 +204,7 @@ int main(void) {
         cmocka_unit_test_teardown(weights_that_change_are_loaded_again, stop_all),
         cmocka_unit_test_teardown(results_are_filed_under_the_workers_instruction_set, stop_all),
         cmocka_unit_test_teardown(every_worker_times_each_group_of_a_host, stop_all),
+        cmocka_unit_test_teardown(hopper_attention_waits_for_a_hopper_group, stop_all),
         cmocka_unit_test_teardown(mistakes_are_refused, stop_all),
         cmocka_unit_test_teardown(a_worker_of_another_build_is_refused, stop_all),
         cmocka_unit_test_teardown(a_signal_stops_a_run_with_its_reports, stop_all),

@@ -116,6 +116,11 @@ static void dtype_and_attention_suit_the_card(void **state) {
         {75, false, 128, "bfloat16", "auto", "use --dtype float16"},
         {90, false, 128, "float32", "flash", "use --attention eager"},
         {90, false, 100, "auto", "flash", "is 100: use --attention eager"},
+        {90, false, 128, "auto", "hopper", "bfloat16 hopper"},
+        {89, false, 128, "auto", "hopper", "this GPU has 8.9: use --attention flash"},
+        {100, false, 128, "auto", "hopper", "this GPU has 10.0: use --attention flash"},
+        {90, false, 128, "float32", "hopper", "hopper attention on a GPU does not take float32"},
+        {90, false, 100, "auto", "hopper", "hopper attention on a GPU takes head sizes"},
     };
     for (const Suit *suit = cases; suit < cases + G_N_ELEMENTS(cases); suit++) {
         ModelSetup setup = {.dtype = g_strdup(suit->dtype), .attention = g_strdup(suit->attention)};

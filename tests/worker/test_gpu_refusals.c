@@ -54,6 +54,19 @@ static void auto_never_takes_the_emulator(void **state) {
     assert_null(strstr(outcome->out, AMPERE_MODULE));
 }
 
+static void hopper_attention_runs_only_on_hopper_and_only_when_asked_for(void **state) {
+    (void)state;
+    assert_ends(ALONE, RUN "--attention hopper", 2, "hopper attention needs a GPU of compute capability 9.0");
+    assert_ends(ALONE, "run " JOB "--out cpu --device cpu --attention hopper", 2, "the device is a CPU");
+    assert_ends(ALONE, "plan " JOB "--gpu-memory 80G --attention hopper", 0, "hopper attention");
+    assert_ends(ALONE, "fetch " JOB "--attention hopper", 0, "llama-gqa");
+    g_setenv("LONGHAUL_CUDA_MODULE", HOPPER_MODULE, true);
+    assert_ends(ALONE, "plan " JOB "--device cuda", 0, "flash attention");
+    g_setenv("LONGHAUL_EMULATOR_STALLED_GPU", "0", true);
+    assert_ends(ALONE, RUN "--attention hopper", 2, "hopper attention waited 10 s");
+    g_unsetenv("LONGHAUL_EMULATOR_STALLED_GPU");
+}
+
 static void drivers_and_old_cards_are_named(void **state) {
     (void)state;
     g_setenv("LONGHAUL_EMULATOR_CAPABILITY", "70", true);
@@ -120,6 +133,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_run_records_what_it_ran_on, set_up_host),
         cmocka_unit_test_setup(auto_never_takes_the_emulator, set_up_host),
+        cmocka_unit_test_setup(hopper_attention_runs_only_on_hopper_and_only_when_asked_for, set_up_host),
         cmocka_unit_test_setup(drivers_and_old_cards_are_named, set_up_host),
         cmocka_unit_test_setup(a_group_needs_a_card_for_each_rank, set_up_host),
         cmocka_unit_test_setup(ranks_on_one_card_share_its_memory, set_up_host),

@@ -1,5 +1,7 @@
 #include "worker/cache/window.h"
 
+#include "kernels/entries.h"
+
 int window_of(const KvCache *cache, int layer) {
     return MIN(cache->window, store_window(cache->store, layer));
 }
@@ -25,19 +27,5 @@ void window_drop_unseen(KvCache *cache, int position) {
 }
 
 Span window_crop(Span span) {
-    LayerCache *cache = &span.cache;
-    int pages = first_page_seen(cache, cache->length - span.rows, span.window), slots = pages * PAGE_SLOTS;
-    for (PageTable *table = cache->sides; table <= &cache->sides[VALUES]; table++) {
-        table->pages += pages;
-        table->packed_pages = table->packed_pages ? table->packed_pages + pages : NULL;
-        table->packed = MAX(0, table->packed - slots);
-    }
-    cache->totals = cache->totals ? cache->totals + slots : NULL;
-    cache->bias = cache->bias ? cache->bias + slots : NULL;
-    cache->length -= slots;
-    if (cache->positions)
-        cache->positions += slots;
-    else
-        span.position -= slots;
-    return span;
+    return span_without_pages(span, first_page_seen(&span.cache, span.cache.length - span.rows, span.window));
 }

@@ -12,6 +12,10 @@ DEVICE void require_hopper(const char *instruction) {
         fault("%s needs sm_90", instruction);
 }
 
+DEVICE void st_shared_v2(uint32_t address, uint2 value) {
+    shared_store(address, &value, sizeof value);
+}
+
 DEVICE void mbarrier_init(uint32_t barrier, int arrivals) {
     require_hopper("mbarrier.init");
     barrier_create(barrier, arrivals);
