@@ -25,3 +25,6 @@ add_dependencies(bench_resume longhaul)
 
 longhaul_test(bench_orders cuda_support e2e_support)
 add_dependencies(test_bench_orders longhaul)
+
+longhaul_test(bench_hopper cuda_support e2e_support)
+add_dependencies(test_bench_hopper longhaul)
