@@ -71,17 +71,24 @@ static const float *draw_projected(Rig *rig, size_t row_floats) {
     return rig_upload(rig, values, sizeof(float) * LENGTH * row_floats);
 }
 
+// For heads with one rotated pair.
+static const float *no_rotations(Rig *rig) {
+    float *rotations = rig_zeros(rig, LENGTH, 2);
+    rig->ops->fill(rig->device, (Scores){rotations, LENGTH, 1, 2}, 1);
+    return rotations;
+}
+
 static Answer *solve(const Backend *backend, Problem problem) {
     Device *device = backend->open(backend, (DeviceOptions){.threads = 1, .operand = problem.type});
     Rig rig = rig_open(device, backend, 1, false);
-    Heads heads = {KV_HEADS, GROUP, problem.size, problem.type, .unrotated = problem.size};
+    Heads heads = {KV_HEADS, GROUP, problem.size, problem.type, .unrotated = problem.size - 2};
     size_t values = (size_t)VECTORS * heads.size, width = rig_query_width(&heads);
     void *queries = rig_output(&rig, LENGTH * width * 2), *out = rig_output(&rig, values * 2);
     float *log_sums = rig_output(&rig, sizeof(float) * VECTORS), *totals = rig_zeros(&rig, KV_HEADS, LENGTH);
     Span span = {rig_empty_cache(&rig, &heads, LENGTH), .rows = LENGTH, .window = problem.window};
     span.cache.length = LENGTH;
-    backend->rotate(device, queries, draw_projected(&rig, width / GROUP * (GROUP + 2)), totals, &heads, &span,
-                    1, true);
+    backend->rotate(device, queries, draw_projected(&rig, width / GROUP * (GROUP + 2)), no_rotations(&rig),
+                    &heads, &span, 1, true);
     span.rows = ROWS;
     span.position = LENGTH - ROWS;
     span.cache.totals = problem.totals ? totals : NULL;
