@@ -123,9 +123,10 @@ static void soft_cap(Device *device, Scores rows, float cap) {
 }
 
 static float rotated(const float *vector, const float *rotation, const Heads *heads, int channel) {
-    int pairs = rotated_pairs(heads), pair = channel % pairs;
+    int pairs = rotated_pairs(heads);
     if (channel >= 2 * pairs)
         return vector[channel];
+    int pair = channel % pairs;
     float partner = channel < pairs ? -vector[channel + pairs] : vector[pair];
     return vector[channel] * rotation[pair] + partner * rotation[pairs + pair];
 }
