@@ -113,11 +113,19 @@ static bool choose(const char *wanted, Destination destination, DeviceFacts *dev
     return true;
 }
 
+const char *device_named(const char *wanted, GError **error) {
+    static const char *const names[] = {"auto", "cpu", "cuda"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (!wanted || g_ascii_strcasecmp(wanted, names[i]) == 0)
+            return names[i];
+    bad_input(error, "--device takes auto, cpu or cuda, not '%s'", wanted);
+    return NULL;
+}
+
 bool device_choose(const char *wanted, DeviceFacts *device, GError **error) {
     *device = (DeviceFacts){.choice = ON_CPU};
-    if (wanted && !g_strv_contains((const char *[]){"auto", "cpu", "cuda", NULL}, wanted))
-        return bad_input(error, "--device takes auto, cpu or cuda, not '%s'", wanted);
-    return choose(wanted ? wanted : "auto", (Destination){0}, device, &(GpuInfo){0}, error);
+    const char *name = device_named(wanted, error);
+    return name && choose(name, (Destination){0}, device, &(GpuInfo){0}, error);
 }
 
 bool device_resolve(ModelSetup *setup, const ModelConfig *config, Destination destination,
@@ -178,32 +186,4 @@ bool setup_backend(const ModelSetup *setup, Backend *backend, GError **error) {
     }
     backend_choose_attention(backend, setup->attention);
     return true;
-}
-
-const char *device_fault(Group *group, Device *device) {
-    const char *failure = device ? device->ops->finish(device) : "out of memory";
-    bool is_cause = failure && !strstr(failure, ": NCCL: ") && !strstr(failure, "did not answer");
-    bool cause_unknown = group_min(group, !is_cause);
-    return is_cause || cause_unknown ? failure : NULL;
-}
-
-bool device_agree(Group *group, Device *device, GError **error) {
-    const char *failure = device_fault(group, device);
-    if (failure && !*error)
-        bad_input(error, "%s", failure);
-    return group_agree(group, error);
-}
-
-bool device_join(Group *group, Device *device, GError **error) {
-    const Backend *ops = device->ops;
-    if (!ops->join || group_size(group) == 1)
-        return true;
-    Invitation invitation = {0};
-    if (group_rank(group) == 0)
-        ops->invite(device, &invitation);
-    if (!device_agree(group, device, error))
-        return false;
-    group_share(group, &invitation, sizeof invitation);
-    ops->join(device, &invitation, group_rank(group), group_size(group));
-    return device_agree(group, device, error);
 }

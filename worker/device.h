@@ -3,7 +3,6 @@
 
 #include "common/worker_facts.h"
 #include "kernels/cuda/module.h"
-#include "worker/parallel/group.h"
 
 // The fastest instruction set that this processor has, or the one that LONGHAUL_CPU forces.
 const Backend *cpu_backend(GError **error);
@@ -14,7 +13,10 @@ const Backward *backward_beside(const Backend *backend);
 // The processor's own name for itself.
 char *cpu_model(void);
 
-// For a worker that has no model yet. `wanted` is NULL, auto, cpu or cuda.
+// The value of --device in lower case, with NULL as auto.
+const char *device_named(const char *wanted, GError **error);
+
+// For a worker that has no model yet.
 bool device_choose(const char *wanted, DeviceFacts *device, GError **error);
 
 bool device_resolve(ModelSetup *setup, const ModelConfig *config, Destination destination,
@@ -32,13 +34,3 @@ Dtype setup_cache_type(const ModelSetup *setup);
 Dtype setup_operand_type(const ModelSetup *setup, const Backend *backend);
 // Where no CUDA module is open, a GPU's back end is an outline that serves only to estimate memory.
 bool setup_backend(const ModelSetup *setup, Backend *backend, GError **error);
-
-// Collective. NULL, or why this rank's device has failed. A GPU that fails makes the others' exchanges fail
-// too; those ranks get NULL, so that they do not hide the cause.
-const char *device_fault(Group *group, Device *device);
-
-// Collective. Fails on every rank if the device of any has failed, or is NULL.
-bool device_agree(Group *group, Device *device, GError **error);
-
-// Collective. Lets the devices of a group exchange data.
-bool device_join(Group *group, Device *device, GError **error);

@@ -81,9 +81,7 @@ static bool examine_gpus(bool asked, GError **error) {
 }
 
 bool worker_doctor(int threads, const char *device, GError **error) {
-    g_autofree char *wanted = g_ascii_strdown(device ? device : "auto", -1);
-    if (!g_strv_contains((const char *const[]){"auto", "cpu", "cuda", NULL}, wanted))
-        return bad_input(error, "--device takes auto, cpu or cuda, not '%s'", device);
-    return examine_processor(threads, error) &&
+    const char *wanted = device_named(device, error);
+    return wanted && examine_processor(threads, error) &&
            (g_str_equal(wanted, "cpu") || examine_gpus(g_str_equal(wanted, "cuda"), error));
 }

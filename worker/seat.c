@@ -4,6 +4,7 @@
 #include "worker/device.h"
 #include "worker/free_memory.h"
 #include "worker/gpu/claims.h"
+#include "worker/parallel/devices.h"
 
 // Returns how many ranks share the card.
 static int claim_gpu(Seat *seat, Group *host, const GpuSurvey *survey, int tp, GError **error) {

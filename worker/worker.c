@@ -6,6 +6,7 @@
 #include "worker/device.h"
 #include "worker/engine/engine.h"
 #include "worker/headroom.h"
+#include "worker/parallel/devices.h"
 #include "worker/pulse.h"
 
 #include <string.h>

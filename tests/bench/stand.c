@@ -1,6 +1,7 @@
 #include "tests/bench/stand.h"
 
 #include "worker/device.h"
+#include "worker/parallel/devices.h"
 
 #include <math.h>
 

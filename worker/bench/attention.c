@@ -3,6 +3,7 @@
 #include "worker/bench/backward_inputs.h"
 #include "worker/bench/ceilings.h"
 #include "worker/bench/timing.h"
+#include "worker/parallel/devices.h"
 
 #include <math.h>
 

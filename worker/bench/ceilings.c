@@ -1,6 +1,7 @@
 #include "worker/bench/ceilings.h"
 
 #include "worker/bench/timing.h"
+#include "worker/parallel/devices.h"
 
 #include <hwloc.h>
 

@@ -1,6 +1,7 @@
 // Times the exchange of tensor parallelism: each rank has a share of a message, and all end up with the
 // whole.
 #include "worker/bench/timing.h"
+#include "worker/parallel/devices.h"
 
 static const uint64_t MOST_BYTES = UINT64_C(4) << 30;
 

@@ -1,5 +1,6 @@
 #include "worker/bench/timing.h"
 
+#include "worker/parallel/devices.h"
 #include "worker/pulse.h"
 
 #include <math.h>

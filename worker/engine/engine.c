@@ -1,6 +1,6 @@
 // Runs the steps.
-#include "worker/device.h"
 #include "worker/engine/admission.h"
+#include "worker/parallel/devices.h"
 
 #include <string.h>
 
