@@ -32,13 +32,20 @@ static void append_share(GString *text, double done, bool with_bar) {
     g_string_append_c(text, ' ');
 }
 
+// A line that wrapped could not be drawn over. No character has more columns than bytes.
+static int bytes_that_fit(const GString *text, FILE *stream) {
+    const char *end = NULL;
+    g_utf8_validate_len(text->str, MIN(text->len, (size_t)terminal_columns(stream) - 1), &end);
+    return (int)(end - text->str);
+}
+
 void status_line_show(const StatusLine *line, double done, const char *text, bool last) {
     g_autoptr(GString) whole = g_string_new(NULL);
     if (done >= 0 && done <= 1)
         append_share(whole, done, line->redraws);
     g_string_append(whole, text);
-    if (line->redraws) // a line that wrapped could not be drawn over
-        fprintf(line->stream, "\r%.*s\033[K%s", terminal_columns(line->stream) - 1, whole->str,
+    if (line->redraws)
+        fprintf(line->stream, "\r%.*s\033[K%s", bytes_that_fit(whole, line->stream), whole->str,
                 last ? "\n" : "");
     else
         fprintf(line->stream, "%s\n", whole->str);

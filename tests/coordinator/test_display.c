@@ -56,12 +56,27 @@ static void progress_off_a_terminal_is_a_line_now_and_then(void **state) {
     free(text);
 }
 
+static void a_redrawn_line_is_cut_between_characters(void **state) {
+    (void)state;
+    char *text = NULL;
+    size_t size = 0;
+    StatusLine line = {open_memstream(&text, &size), .redraws = true};
+    g_autofree char *fits = g_strnfill(78, 'x'); // of the 79 bytes that an unknown width allows
+    g_autofree char *too_long = g_strconcat(fits, "\u00a0GB", NULL);
+    status_line_show(&line, -1, too_long, false);
+    fclose(line.stream);
+    g_autofree char *expected = g_strconcat("\r", fits, "\033[K", NULL);
+    assert_string_equal(text, expected);
+    free(text);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(control_characters_stay_text),
         cmocka_unit_test(columns_align_wide_characters),
         cmocka_unit_test(labels_cannot_become_formulas),
         cmocka_unit_test(progress_off_a_terminal_is_a_line_now_and_then),
+        cmocka_unit_test(a_redrawn_line_is_cut_between_characters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
