@@ -5,7 +5,7 @@ set(shared share/longhaul)
 # A build folder's program finds the examples through this.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/jobs/examples ${PROJECT_BINARY_DIR}/longhaul-examples SYMBOLIC)
 
-# Libraries from conda, an environment module or the CUDA toolkit may be where the loader does not look.
+# Libraries from conda or an environment module may be where the loader does not look.
 set_property(TARGET longhaul PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS longhaul DESTINATION bin)
 if(TARGET longhaul_cuda)
