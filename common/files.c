@@ -47,3 +47,14 @@ size_t bom_length(const char *head, size_t length) {
 int ascending_texts(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
+
+bool is_safe_relative_path(const char *path) {
+    g_auto(GStrv) parts = g_strsplit(path, "/", -1);
+    for (char **part = parts; *part; part++)
+        if (!**part || strcmp(*part, ".") == 0 || strcmp(*part, "..") == 0)
+            return false;
+    for (const char *c = path; *c; c++)
+        if (g_ascii_iscntrl(*c))
+            return false;
+    return *path != '\0';
+}

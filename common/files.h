@@ -18,6 +18,9 @@ bool lock_or_wait(int descriptor, const char *doing);
 // Absolute, with a leading "~/" expanded. `folder` is what it is relative to, or NULL for the current one.
 char *expand_path(const char *path, const char *folder);
 
+// A relative path that stays inside its folder and holds no control characters.
+bool is_safe_relative_path(const char *path);
+
 // Of the UTF-8 byte order mark that a file starts with, or 0.
 size_t bom_length(const char *head, size_t length);
 

@@ -3,12 +3,9 @@
 #include "common/files.h"
 #include "common/hub/checksums.h"
 #include "common/hub/repository.h"
-#include "common/json.h"
+#include "common/model/weight_files.h"
 
 #include <string.h>
-
-#define WEIGHTS "model.safetensors"
-#define INDEX "model.safetensors.index.json"
 
 static const char *const small_files[] = {
     "config.json",         "generation_config.json", "adapter_config.json",
@@ -43,7 +40,7 @@ static bool offers_file(const HubModel *model, const char *name) {
 }
 
 static bool offers_safetensors(const HubModel *model) {
-    return offers_file(model, WEIGHTS) || offers_file(model, INDEX);
+    return offers_file(model, WEIGHTS_FILE) || offers_file(model, SHARD_INDEX_FILE);
 }
 
 static bool offers_match(const HubModel *model, const char *pattern) {
@@ -121,43 +118,12 @@ const char *hub_model_commit(const HubModel *model) {
     return model->repository ? repository_commit(model->repository) : NULL;
 }
 
-static GPtrArray *read_shards(const HubModel *model, GError **error) {
-    g_autofree char *path = g_build_filename(model->folder, INDEX, NULL);
-    g_autoptr(Json) index = json_load(path, error);
-    if (!index)
-        return NULL;
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GPtrArray) shards = g_ptr_array_new_with_free_func(g_free);
-    bool safe = true;
-    for (JsonMember m = json_first(json_get(index, "weight_map")); m.key && safe; m = json_next(m)) {
-        const char *shard = json_string(m.value);
-        safe = shard && is_safe_relative_path(shard);
-        if (safe && g_hash_table_add(seen, (gpointer)shard))
-            g_ptr_array_add(shards, g_strdup(shard));
-    }
-    if (!safe || !shards->len) {
-        bad_input(error, "%s: 'weight_map' must map tensors to files inside the model's folder", path);
-        return NULL;
-    }
-    g_ptr_array_sort(shards, ascending_texts);
-    return g_steal_pointer(&shards);
-}
-
-// As in transformers, a single file comes before an index.
 static bool is_sharded(const HubModel *model) {
-    return !offers_file(model, WEIGHTS) && offers_file(model, INDEX);
-}
-
-static GPtrArray *weight_files(const HubModel *model, GError **error) {
-    if (is_sharded(model))
-        return read_shards(model, error);
-    GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(files, g_strdup(WEIGHTS));
-    return files;
+    return !offers_file(model, WEIGHTS_FILE) && offers_file(model, SHARD_INDEX_FILE);
 }
 
 bool hub_model_has_weights(const HubModel *model) {
-    g_autoptr(GPtrArray) files = weight_files(model, NULL);
+    g_autoptr(GPtrArray) files = weight_files(model->folder, is_sharded(model), NULL);
     for (guint i = 0; files && i < files->len; i++)
         if (!has_file(model, files->pdata[i]))
             return false;
@@ -167,13 +133,14 @@ bool hub_model_has_weights(const HubModel *model) {
 static bool fetch_file(HubModel *model, const char *name, GError **error) {
     if (model->repository)
         return repository_fetch(model->repository, name, error);
-    return has_file(model, name) || bad_input(error, "the folder lacks %s, which " INDEX " names", name);
+    return has_file(model, name) ||
+           bad_input(error, "the folder lacks %s, which " SHARD_INDEX_FILE " names", name);
 }
 
 static bool check_format(const HubModel *model, GError **error) {
     bool unknown = model->repository && !listed_files(model);
     return offers_safetensors(model) || unknown ||
-           bad_input(error, "it has neither " WEIGHTS " nor " INDEX
+           bad_input(error, "it has neither " WEIGHTS_FILE " nor " SHARD_INDEX_FILE
                             "; to measure speed without weights, give 'weights: random'");
 }
 
@@ -182,9 +149,9 @@ bool hub_model_check_listing(const HubModel *model, GError **error) {
 }
 
 static bool fetch_weights(HubModel *model, GError **error) {
-    if (!check_format(model, error) || (is_sharded(model) && !fetch_file(model, INDEX, error)))
+    if (!check_format(model, error) || (is_sharded(model) && !fetch_file(model, SHARD_INDEX_FILE, error)))
         return false;
-    g_autoptr(GPtrArray) files = weight_files(model, error);
+    g_autoptr(GPtrArray) files = weight_files(model->folder, is_sharded(model), error);
     for (guint i = 0; files && i < files->len; i++)
         if (!fetch_file(model, files->pdata[i], error))
             return false;
@@ -196,7 +163,7 @@ bool hub_model_fetch_weights(HubModel *model, GError **error) {
 }
 
 char *hub_model_weights_digest(const HubModel *model, GError **error) {
-    g_autoptr(GPtrArray) files = weight_files(model, error);
+    g_autoptr(GPtrArray) files = weight_files(model->folder, is_sharded(model), error);
     g_autoptr(GString) digests = g_string_new(NULL);
     for (guint i = 0; files && i < files->len; i++) {
         g_autofree char *path = g_build_filename(model->folder, files->pdata[i], NULL);

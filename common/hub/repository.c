@@ -1,5 +1,6 @@
 #include "common/hub/repository.h"
 
+#include "common/files.h"
 #include "common/hub/download.h"
 #include "common/json.h"
 
@@ -24,17 +25,6 @@ struct Repository {
     char **files;
     GError *unreached; // why `files` is NULL
 };
-
-bool is_safe_relative_path(const char *path) {
-    g_auto(GStrv) parts = g_strsplit(path, "/", -1);
-    for (char **part = parts; *part; part++)
-        if (!**part || strcmp(*part, ".") == 0 || strcmp(*part, "..") == 0)
-            return false;
-    for (const char *c = path; *c; c++)
-        if (g_ascii_iscntrl(*c))
-            return false;
-    return *path != '\0';
-}
 
 static bool check_status(const Repository *repository, const HttpReply *reply, GError **error) {
     const char *token = repository->environment.token ? "the token in use (HF_TOKEN, or the token file) "

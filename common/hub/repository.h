@@ -25,6 +25,3 @@ bool repository_fetch_existing(Repository *repository, const char *const *files,
 
 // Does nothing if the snapshot has the file.
 bool repository_fetch(Repository *repository, const char *file, GError **error);
-
-// A relative path that stays inside its folder and holds no control characters.
-bool is_safe_relative_path(const char *path);

@@ -1,8 +1,8 @@
 #include "jobs/data/address.h"
 
+#include "common/files.h"
 #include "common/hub/checksums.h"
 #include "common/hub/hub.h"
-#include "common/hub/repository.h"
 
 #include <string.h>
 

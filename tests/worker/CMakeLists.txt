@@ -1,5 +1,6 @@
 longhaul_test(gpu_choice longhaul_worker)
 longhaul_test(rope longhaul_worker)
+longhaul_test(shards longhaul_worker)
 longhaul_test(gpu_plan e2e_support)
 add_dependencies(test_gpu_plan longhaul)
 

@@ -1,6 +1,7 @@
 #include "worker/model/safetensors.h"
 
 #include "common/json.h"
+#include "common/model/weight_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +17,8 @@ typedef struct {
 } Shard;
 
 struct Safetensors {
-    GHashTable *shards, *tensors; // both by name
+    GPtrArray *shards;
+    GHashTable *tensors; // by name
 };
 
 static void shard_free(void *data) {
@@ -92,11 +94,9 @@ static Json *read_header(StoredTensor *file, GError **error) {
 }
 
 static bool add_shard(Safetensors *files, const char *folder, const char *name, GError **error) {
-    if (g_hash_table_contains(files->shards, name))
-        return true;
     Shard *shard = g_new(Shard, 1);
     shard->path = g_build_filename(folder, name, NULL);
-    g_hash_table_insert(files->shards, g_strdup(name), shard);
+    g_ptr_array_add(files->shards, shard);
     shard->descriptor = open(shard->path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (shard->descriptor < 0 || fstat(shard->descriptor, &status))
@@ -109,34 +109,22 @@ static bool add_shard(Safetensors *files, const char *folder, const char *name, 
     return header != NULL;
 }
 
-static bool add_indexed_shards(Safetensors *files, const char *folder, const char *index_path,
-                               GError **error) {
-    g_autoptr(Json) index = json_load(index_path, error);
-    if (!index)
-        return false;
-    const Json *map = json_get(index, "weight_map");
-    if (!json_first(map).key)
-        return bad_input(error, "%s: \"weight_map\" is missing or empty", index_path);
-    for (JsonMember entry = json_first(map); entry.key; entry = json_next(entry)) {
-        const char *name = json_string(entry.value);
-        if (!name || strchr(name, '/'))
-            return bad_input(error, "%s: the shard of %s must be a file of the same folder", index_path,
-                             entry.key);
-        if (!add_shard(files, folder, name, error))
+static bool add_shards(Safetensors *files, const char *folder, GError **error) {
+    g_autofree char *single = g_build_filename(folder, WEIGHTS_FILE, NULL);
+    g_autofree char *index = g_build_filename(folder, SHARD_INDEX_FILE, NULL);
+    bool sharded = !g_file_test(single, G_FILE_TEST_EXISTS) && g_file_test(index, G_FILE_TEST_EXISTS);
+    g_autoptr(GPtrArray) names = weight_files(folder, sharded, error);
+    for (guint i = 0; names && i < names->len; i++)
+        if (!add_shard(files, folder, names->pdata[i], error))
             return false;
-    }
-    return true;
+    return names != NULL;
 }
 
 Safetensors *safetensors_open(const char *folder, GError **error) {
     Safetensors *files = g_new(Safetensors, 1);
-    files->shards = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, shard_free);
+    files->shards = g_ptr_array_new_with_free_func(shard_free);
     files->tensors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autofree char *single = g_build_filename(folder, "model.safetensors", NULL);
-    g_autofree char *index = g_strconcat(single, ".index.json", NULL);
-    bool sharded = !g_file_test(single, G_FILE_TEST_EXISTS) && g_file_test(index, G_FILE_TEST_EXISTS);
-    if (sharded ? add_indexed_shards(files, folder, index, error)
-                : add_shard(files, folder, "model.safetensors", error))
+    if (add_shards(files, folder, error))
         return files;
     safetensors_free(files);
     return NULL;
@@ -146,7 +134,7 @@ void safetensors_free(Safetensors *files) {
     if (!files)
         return;
     g_hash_table_unref(files->tensors);
-    g_hash_table_unref(files->shards);
+    g_ptr_array_unref(files->shards);
     g_free(files);
 }
 
