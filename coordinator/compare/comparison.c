@@ -16,9 +16,8 @@ static void copy_fields(Json *to, const Json *from, const char *const *names) {
 static bool check_results(const Json *results, const char *path, GError **error) {
     const Json *rows = json_get(results, "results");
     int64_t format = json_int(json_get(results, "format"), 0);
-    if (format > RUN_FORMAT)
-        return bad_input(error, "%s is in format %" G_GINT64_FORMAT ", which needs a later longhaul", path,
-                         format);
+    if (!check_not_later(format, path, error))
+        return false;
     if (format < 1 || json_kind(rows) != JSON_ARRAY)
         return bad_input(error, "%s is not longhaul's: it lacks 'format' or the list 'results'", path);
     for (size_t i = 0; i < json_length(rows); i++)

@@ -130,9 +130,8 @@ static bool read_results(PastRun *run, char **text, GArray *rows, GError **error
     if (listed && !(run->header = parse_header(whole, list, path, error)))
         return false;
     int64_t format = json_int(json_get(run->header, "format"), 0);
-    if (format > RUN_FORMAT)
-        return bad_input(error, "%s is in format %" G_GINT64_FORMAT ", which needs a later longhaul", path,
-                         format);
+    if (!check_not_later(format, path, error))
+        return false;
     if (format < 1 || !json_string(json_get(run->header, "name")) ||
         !parse_time(json_string(json_get(run->header, "started")), &run->started))
         return bad_input(

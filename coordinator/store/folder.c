@@ -32,11 +32,16 @@ static const char *first_run_file(const char *folder) {
     return source ? source : first_held(folder, REPORTS);
 }
 
+bool check_not_later(int64_t format, const char *path, GError **error) {
+    return format <= RUN_FORMAT ||
+           bad_input(error, "%s is in format %" G_GINT64_FORMAT ", which needs a later longhaul", path,
+                     format);
+}
+
 static bool check_marker(const Json *marker, const char *folder, GError **error) {
     int64_t format = json_int(json_get(marker, "format"), 0);
-    if (format > RUN_FORMAT)
-        return bad_input(error, "%s has format %" G_GINT64_FORMAT ", which needs a newer longhaul", folder,
-                         format);
+    if (!check_not_later(format, folder, error))
+        return false;
     return format > 0 || bad_input(error, "%s/" MARKER_FILE " names no format", folder);
 }
 

@@ -15,6 +15,9 @@ enum { RUN_FORMAT = 1 };
 #define PAGE_FILE "report.html"
 #define EARLIER_FOLDER "earlier"
 
+// Refuses the `format` of a file or folder that a later release wrote.
+bool check_not_later(int64_t format, const char *path, GError **error);
+
 bool folder_holds(const char *folder, const char *name);
 
 // Whether this is a run folder in a format that this release reads.

@@ -163,7 +163,7 @@ static void foreign_and_newer_folders_are_refused(void **state) {
     assert_false(folder_check(foreign, &error));
     assert_error_contains(&error, "not a run folder");
     assert_null(folder_lock(newer, &error));
-    assert_error_contains(&error, "needs a newer longhaul");
+    assert_error_contains(&error, "needs a later longhaul");
 }
 
 int main(void) {
