@@ -1,4 +1,5 @@
 // The worker's part of `longhaul doctor`.
+#include "common/byte_size.h"
 #include "kernels/conformance/conformance.h"
 #include "worker/device.h"
 #include "worker/free_memory.h"
@@ -19,7 +20,7 @@ static void print_instruction_sets(const Backend *chosen) {
 }
 
 static bool examine_processor(int threads, GError **error) {
-    g_autofree char *model = cpu_model(), *memory = g_format_size(free_memory());
+    g_autofree char *model = cpu_model(), *memory = format_bytes((double)free_memory());
     printf("processor    %s\nthreads      %d\nfree memory  %s\n", model, threads, memory);
     const Backend *backend = cpu_backend(error);
     if (!backend)
@@ -34,7 +35,7 @@ static bool examine_processor(int threads, GError **error) {
 
 static bool examine_gpu(const GpuSurvey *survey, int ordinal, GError **error) {
     const GpuInfo *gpu = &survey->gpus[ordinal];
-    g_autofree char *memory = g_format_size_full(gpu->memory_bytes, G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *memory = format_bytes((double)gpu->memory_bytes);
     printf("GPU %-8d %s at %s, compute capability %.1f, %s\n", ordinal, gpu->name, gpu->bus_id,
            gpu->capability / 10.0, memory);
     Seat seat = {.on_gpu = true, .ordinal = ordinal, .gpu = *gpu};

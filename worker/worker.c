@@ -1,6 +1,7 @@
 // A group's loop: the leader passes on the coordinator's orders, and between orders every rank takes a step.
 #include "worker/worker.h"
 
+#include "common/byte_size.h"
 #include "worker/bench/bench.h"
 #include "worker/cache/policy.h"
 #include "worker/device.h"
@@ -49,8 +50,8 @@ static bool plan_memory(const Worker *worker, const ModelSetup *setup, const Mod
                                                 : room_for_caches(headroom, need, seat->memory);
     if (*cache_bytes)
         return true;
-    g_autofree char *needed = g_format_size(bytes_to_hold(headroom, need, 0)),
-                    *room = g_format_size(seat->memory);
+    g_autofree char *needed = format_bytes((double)bytes_to_hold(headroom, need, 0)),
+                    *room = format_bytes((double)seat->memory);
     return bad_input(
         error,
         "%s needs %s on each rank before any cache, and %s is free for each: start fewer ranks on "

@@ -1,5 +1,6 @@
 #include "common/hub/download.h"
 
+#include "common/byte_size.h"
 #include "common/files.h"
 #include "common/hub/leftovers.h"
 #include "common/status_line.h"
@@ -28,8 +29,8 @@ static void show_progress(Transfer *transfer, bool last) {
     const Download *download = transfer->download;
     if (download->quiet || (!last && !status_line_is_due(&transfer->line, seconds_now())))
         return;
-    g_autofree char *received = g_format_size(transfer->received);
-    g_autofree char *size = g_format_size(MAX(transfer->size, transfer->received));
+    g_autofree char *received = format_bytes((double)transfer->received);
+    g_autofree char *size = format_bytes((double)MAX(transfer->size, transfer->received));
     g_autofree char *text = g_strdup_printf("Downloading %s: %s%s%s", download->name, received,
                                             transfer->size < 0 ? "" : " of ", transfer->size < 0 ? "" : size);
     status_line_show(&transfer->line, -1, text, last);
@@ -149,7 +150,7 @@ static void take_stock(Transfer *transfer) {
         transfer->received += count;
     }
     if (transfer->received && !transfer->download->quiet) {
-        g_autofree char *size = g_format_size(transfer->received);
+        g_autofree char *size = format_bytes((double)transfer->received);
         fprintf(stderr, "Resuming %s after %s\n", transfer->download->name, size);
     }
 }

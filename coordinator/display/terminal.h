@@ -23,7 +23,5 @@ void terminal_message(const char *format, ...) G_GNUC_PRINTF(1, 2);
 // Writes to standard output, and fails if the text did not get there.
 bool print_output(const char *text, GError **error);
 
-char *format_bytes(double bytes); // "1.5 GiB"
-
 // The ending of a regular noun.
 const char *plural(int64_t count);

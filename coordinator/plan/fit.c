@@ -1,5 +1,6 @@
 #include "coordinator/plan/fit.h"
 
+#include "common/byte_size.h"
 #include "coordinator/display/terminal.h"
 #include "coordinator/plan/windows.h"
 

@@ -1,5 +1,6 @@
 #include "coordinator/plan/summary.h"
 
+#include "common/byte_size.h"
 #include "coordinator/display/columns.h"
 #include "coordinator/display/terminal.h"
 #include "coordinator/plan/fit.h"

@@ -1,5 +1,6 @@
 #include "coordinator/plan/timings.h"
 
+#include "common/byte_size.h"
 #include "coordinator/display/terminal.h"
 
 #include <string.h>

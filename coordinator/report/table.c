@@ -1,5 +1,6 @@
 #include "coordinator/report/table.h"
 
+#include "common/byte_size.h"
 #include "coordinator/display/terminal.h"
 #include "coordinator/report/measure.h"
 #include "coordinator/report/result_row.h"

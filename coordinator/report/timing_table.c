@@ -1,5 +1,6 @@
 #include "coordinator/report/timing_table.h"
 
+#include "common/byte_size.h"
 #include "coordinator/display/columns.h"
 #include "coordinator/display/terminal.h"
 #include "coordinator/report/gpu_readings.h"

@@ -1,5 +1,6 @@
 #include "jobs/retrieval/meter.h"
 
+#include "common/byte_size.h"
 #include "jobs/settings/document.h"
 
 #include <glib/gstdio.h>
@@ -24,7 +25,7 @@ void meter_finish(const Meter *meter, const char *path) {
     GStatBuf status;
     if (!path || g_stat(path, &status) != 0)
         return;
-    g_autofree char *size = g_format_size(status.st_size);
+    g_autofree char *size = format_bytes((double)status.st_size);
     fprintf(stderr, "Indexed %" PRIu64 " passages in %.1f s: %s in %s\n", meter->passages,
             seconds_now() - meter->line.started, size, path);
 }

@@ -1,4 +1,5 @@
 // Runs a round, and records what it ran on.
+#include "common/byte_size.h"
 #include "worker/bench/round.h"
 #include "worker/headroom.h"
 
@@ -17,8 +18,7 @@ uint64_t round_room(const Round *round) {
 bool check_fits(const char *what, double bytes, uint64_t room, GError **error) {
     if (bytes <= (double)room)
         return true;
-    g_autofree char *needed = g_format_size_full((uint64_t)MIN(bytes, 0x1p63), G_FORMAT_SIZE_IEC_UNITS),
-                    *left = g_format_size_full(room, G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *needed = format_bytes(bytes), *left = format_bytes((double)room);
     return bad_input(error, "%s does not fit in memory: it needs %s, and there is room for %s", what, needed,
                      left);
 }

@@ -1,5 +1,6 @@
 #include "worker/engine/admission.h"
 
+#include "common/byte_size.h"
 #include "worker/engine/memory.h"
 
 #include <string.h>
@@ -132,9 +133,8 @@ static void fail_those_too_large(Engine *engine, GQueue *sequences) {
         uint64_t need = MAX(leader, memory_alone(engine->store, sequence)),
                  heads = store_all_heads(engine->store);
         if (need > engine->limits.cache_bytes) {
-            g_autofree char *needed = g_format_size_full(need * heads, G_FORMAT_SIZE_IEC_UNITS),
-                            *room = g_format_size_full(engine->limits.cache_bytes * heads,
-                                                       G_FORMAT_SIZE_IEC_UNITS);
+            g_autofree char *needed = format_bytes((double)(need * heads)),
+                            *room = format_bytes((double)(engine->limits.cache_bytes * heads));
             sequence_fail(sequence,
                           g_strdup_printf("its cache needs %s, and the group has room for %s: raise "
                                           "--cache-memory, or use --tp over more memory",
