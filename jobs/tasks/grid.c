@@ -47,6 +47,14 @@ static GArray *read_depths(Fields *fields) {
     return depths;
 }
 
+static size_t depth_count(const Grid *grid) {
+    return grid->depths ? grid->depths->len : 1;
+}
+
+static size_t grid_count(const Grid *grid) {
+    return grid->repeats * grid->lengths->len * depth_count(grid);
+}
+
 Grid grid_read(const Task *task, Fields *fields, bool with_depths, int default_repeats) {
     Grid grid = {.lengths = read_lengths(fields)};
     grid.depths = with_depths ? read_depths(fields) : NULL;
@@ -61,14 +69,6 @@ Grid grid_read(const Task *task, Fields *fields, bool with_depths, int default_r
 void grid_clear(Grid *grid) {
     g_clear_pointer(&grid->lengths, g_array_unref);
     g_clear_pointer(&grid->depths, g_array_unref);
-}
-
-static size_t depth_count(const Grid *grid) {
-    return grid->depths ? grid->depths->len : 1;
-}
-
-size_t grid_count(const Grid *grid) {
-    return grid->repeats * grid->lengths->len * depth_count(grid);
 }
 
 static GridPoint point_at(const Grid *grid, size_t index) {
@@ -86,15 +86,15 @@ static char *id_at(const Grid *grid, size_t index) {
     return g_strdup_printf("%d-%s-%zu", point.length, depth, index % grid->repeats);
 }
 
-GridPoint grid_name_sample(const Grid *grid, const Haystack *haystack, const Task *task, size_t index,
-                           Sample *sample) {
+GridPoint grid_name_sample(const GridSource *source, size_t index, Sample *sample) {
+    const Grid *grid = source->grid;
     GridPoint point = point_at(grid, index);
-    sample_name(sample, task, id_at(grid, index));
+    sample_name(sample, source->task, id_at(grid, index));
     sample->params = json_new_object();
     json_set(sample->params, "length", json_new_int(point.length));
     if (grid->depths)
         json_set(sample->params, "depth", json_new_double(point.depth));
-    point.length = MIN(point.length, haystack_longest(haystack));
+    point.length = MIN(point.length, haystack_longest(source->haystack));
     return point;
 }
 
@@ -105,12 +105,7 @@ static size_t longest_point(const Grid *grid) {
     return longest;
 }
 
-void grid_describe(const Grid *grid, const Haystack *haystack, Json *heading) {
-    if (haystack_longest(haystack) < point_at(grid, longest_point(grid)).length)
-        heading_show(heading, "shortened_to", json_new_int(haystack_longest(haystack)));
-}
-
-Haystack *grid_haystack(const Grid *grid, const Prompter *prompter, Filler filler, GError **error) {
+static Haystack *grid_haystack(const Grid *grid, const Prompter *prompter, Filler filler, GError **error) {
     size_t longest = longest_point(grid);
     int length = point_at(grid, longest).length;
     // A length that fits the window gives up filler to make room for the answer.
@@ -122,4 +117,29 @@ Haystack *grid_haystack(const Grid *grid, const Prompter *prompter, Filler fille
     g_autofree char *id = id_at(grid, longest);
     g_prefix_error(error, "sample '%s': ", id);
     return NULL;
+}
+
+GridSource *grid_open(const Task *task, const Grid *grid, const Prompter *prompter, Filler filler,
+                      size_t *count, GError **error) {
+    GridSource source = {task, grid, grid_haystack(grid, prompter, filler, error)};
+    *count = grid_count(grid);
+    return source.haystack ? g_memdup2(&source, sizeof source) : NULL;
+}
+
+void grid_close(void *data) {
+    GridSource *source = data;
+    haystack_free(source->haystack);
+    g_free(source);
+}
+
+void grid_digest(const void *data, Digest *digest) {
+    const GridSource *source = data;
+    haystack_digest(source->haystack, digest);
+}
+
+void grid_describe(const void *data, Json *heading) {
+    const GridSource *source = data;
+    int longest = haystack_longest(source->haystack);
+    if (longest < point_at(source->grid, longest_point(source->grid)).length)
+        heading_show(heading, "shortened_to", json_new_int(longest));
 }

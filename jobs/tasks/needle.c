@@ -30,11 +30,6 @@ typedef struct {
     Template *templates[TEXT_COUNT];
 } Options;
 
-typedef struct {
-    const Task *task;
-    Haystack *haystack;
-} Source;
-
 static char *fill(const Template *template, const char *key, GError **error) {
     g_autoptr(Json) slots = json_new_object();
     json_set(slots, KEY_SLOT, json_new_string(key));
@@ -118,21 +113,13 @@ static void needle_free_options(void *data) {
 static void *needle_open(const Task *task, const Prompter *prompter, size_t *count, GError **error) {
     const Options *options = task->options;
     Filler filler = options->filler ? filler_from(options->filler) : filler_prose(task->seed);
-    Source source = {task, grid_haystack(&options->grid, prompter, filler, error)};
-    *count = grid_count(&options->grid);
-    return source.haystack ? g_memdup2(&source, sizeof source) : NULL;
-}
-
-static void needle_close(void *data) {
-    Source *source = data;
-    haystack_free(source->haystack);
-    g_free(source);
+    return grid_open(task, &options->grid, prompter, filler, count, error);
 }
 
 static bool needle_build(const void *data, size_t index, Protocol protocol, Sample *sample, GError **error) {
-    const Source *source = data;
+    const GridSource *source = data;
     const Options *options = source->task->options;
-    GridPoint point = grid_name_sample(&options->grid, source->haystack, source->task, index, sample);
+    GridPoint point = grid_name_sample(source, index, sample);
     g_autofree char *key = random_number(sample->seed, options->digits);
     g_auto(GStrv) filled = g_new0(char *, TEXT_COUNT + 1);
     for (Text i = 0; i < TEXT_COUNT; i++)
@@ -148,24 +135,14 @@ static void needle_score(const void *source, const Sample *sample, const Output 
     scores[0] = holds_answer(output->text, sample->answers[0]) ? 100 : 0;
 }
 
-static void needle_describe(const void *data, Json *heading) {
-    const Source *source = data;
-    grid_describe(&((const Options *)source->task->options)->grid, source->haystack, heading);
-}
-
-static void needle_digest(const void *data, Digest *digest) {
-    const Source *source = data;
-    haystack_digest(source->haystack, digest);
-}
-
 const TaskKind needle_kind = {
     .name = "needle",
     .text_keys = {"filler", "instruction", "needle", "question", "answer_start", "answer"},
     .read = needle_read,
     .free_options = needle_free_options,
     .open = needle_open,
-    .close = needle_close,
+    .close = grid_close,
     .build = needle_build,
-    .digest = needle_digest,
+    .digest = grid_digest,
     .score = needle_score,
-    .describe = needle_describe};
+    .describe = grid_describe};

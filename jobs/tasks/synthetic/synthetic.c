@@ -20,11 +20,6 @@ typedef struct {
     Sizes sizes;
 } Options;
 
-typedef struct {
-    const Task *task;
-    Haystack *haystack;
-} Source;
-
 // Returns a bit for each subset of the entry.
 static unsigned read_subsets(Task *task, Options *options, Fields *fields) {
     g_autoptr(GArray) items = fields_items(fields, "subsets");
@@ -111,42 +106,29 @@ static void *synthetic_open(const Task *task, const Prompter *prompter, size_t *
     const Options *options = task->options;
     Filler filler = is_word_list(options) ? filler_words(task->seed, &options->sizes.rare_frequency)
                                           : filler_prose(task->seed);
-    Source source = {task, grid_haystack(&options->grid, prompter, filler, error)};
-    *count = grid_count(&options->grid);
-    return source.haystack ? g_memdup2(&source, sizeof source) : NULL;
-}
-
-static void synthetic_close(void *data) {
-    Source *source = data;
-    haystack_free(source->haystack);
-    g_free(source);
+    return grid_open(task, &options->grid, prompter, filler, count, error);
 }
 
 static bool synthetic_build(const void *data, size_t index, Protocol protocol, Sample *sample,
                             GError **error) {
-    const Source *source = data;
+    const GridSource *source = data;
     const Options *options = source->task->options;
-    GridPoint point = grid_name_sample(&options->grid, source->haystack, source->task, index, sample);
+    GridPoint point = grid_name_sample(source, index, sample);
     g_auto(Puzzle) puzzle = puzzle_new(&options->sizes, point.length, sample->seed + options->subset);
     posers[options->subset](&puzzle);
     return puzzle_encode(&puzzle, source->haystack, protocol, sample, error);
 }
 
 static void synthetic_score(const void *source, const Sample *sample, const Output *output, double *scores) {
-    const Options *options = ((const Source *)source)->task->options;
+    const Options *options = ((const GridSource *)source)->task->options;
     scores[0] = puzzle_score(sample, output->text, is_word_list(options) ? looks_invented : NULL);
 }
 
 static void synthetic_describe(const void *data, Json *heading) {
-    const Source *source = data;
+    const GridSource *source = data;
     g_autofree char *average = g_strconcat(source->task->family, ":average", NULL);
     heading_join_average(heading, average, SUBSET_COUNT);
-    grid_describe(&((const Options *)source->task->options)->grid, source->haystack, heading);
-}
-
-static void synthetic_digest(const void *data, Digest *digest) {
-    const Source *source = data;
-    haystack_digest(source->haystack, digest);
+    grid_describe(source, heading);
 }
 
 const TaskKind synthetic_kind = {.name = "synthetic",
@@ -154,8 +136,8 @@ const TaskKind synthetic_kind = {.name = "synthetic",
                                  .read = synthetic_read,
                                  .free_options = synthetic_free_options,
                                  .open = synthetic_open,
-                                 .close = synthetic_close,
+                                 .close = grid_close,
                                  .build = synthetic_build,
-                                 .digest = synthetic_digest,
+                                 .digest = grid_digest,
                                  .score = synthetic_score,
                                  .describe = synthetic_describe};
