@@ -25,19 +25,14 @@ typedef struct {
 static void read_prompt(const Task *task, Options *options, Fields *fields) {
     g_autofree char *text = fields_text(fields, "prompt", "{context}\n\n{question}");
     Place place = fields_place(fields, "prompt");
-    g_autoptr(GError) error = NULL;
-    options->prompt = template_parse(text, &error);
-    if (!options->prompt) {
-        fields_fail(fields, place, "in 'prompt', %s", error->message);
+    options->prompt = template_of_key(fields, "prompt", text);
+    if (!options->prompt)
         return;
-    }
-    for (int i = 0; i < task->protocol_count; i++)
-        if (task->protocols[i] == PROTOCOL_BEFORE_QUESTION &&
-            (!template_has_slot(options->prompt, CONTEXT_FIELD) ||
-             template_ends_with_slot(options->prompt, CONTEXT_FIELD)))
-            fields_fail(fields, place,
-                        "before_question compresses the prompt where {context} ends, so 'prompt' needs "
-                        "{context} and a question after it");
+    if (task_cuts_before_question(task) && (!template_has_slot(options->prompt, CONTEXT_FIELD) ||
+                                            template_ends_with_slot(options->prompt, CONTEXT_FIELD)))
+        fields_fail(fields, place,
+                    "before_question compresses the prompt where {context} ends, so 'prompt' needs "
+                    "{context} and a question after it");
 }
 
 static void custom_read(Task *task, Fields *fields) {

@@ -1,7 +1,7 @@
 // The user's own filler.
 #include "jobs/data/location.h"
-#include "jobs/data/newlines.h"
 #include "jobs/tasks/filler.h"
+#include "jobs/text/newlines.h"
 #include "jobs/text/span.h"
 
 #define BETWEEN_FILES "\n\n"

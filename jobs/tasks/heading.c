@@ -1,20 +1,15 @@
 #include "jobs/tasks/heading.h"
 
-static Json *member(Json *heading, const char *key, Json *(*make)(void)) {
-    Json *present = json_get(heading, key);
-    return present ? present : json_set(heading, key, make());
-}
-
 void heading_show(Json *heading, const char *name, Json *value) {
-    json_set(member(heading, "settings", json_new_object), name, value);
+    json_set(json_child(heading, "settings", json_new_object), name, value);
 }
 
 void heading_split_by(Json *heading, const char *param) {
-    json_append(member(heading, "splits", json_new_array), json_new_string(param));
+    json_append(json_child(heading, "splits", json_new_array), json_new_string(param));
 }
 
 void heading_join_average(Json *heading, const char *average, int share) {
-    Json *fields = json_append(member(heading, "averages", json_new_array), json_new_object());
+    Json *fields = json_append(json_child(heading, "averages", json_new_array), json_new_object());
     json_set(fields, "task", json_new_string(average));
     json_set(fields, "share", json_new_int(share));
 }

@@ -51,6 +51,9 @@ struct TaskKind {
 // same keys, and must resolve them alike. This part's label becomes "FAMILY:name".
 void task_name_part(Task *task, int count, const char *name);
 
+// Whether before_question is among the task's protocols.
+bool task_cuts_before_question(const Task *task);
+
 // Takes the id, and derives the sample's seed from it.
 void sample_name(Sample *sample, const Task *task, char *id);
 

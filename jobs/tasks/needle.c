@@ -50,12 +50,11 @@ static const char *read_text(Fields *fields, Text which, const char *preset) {
 static Template *parse_text(Fields *fields, Text which, const char *text) {
     const char *key = texts[which].key;
     Place place = fields_place(fields, key);
-    g_autoptr(GError) error = NULL;
-    Template *template = template_parse(text, &error);
-    g_autofree char *filled = template ? fill(template, "", NULL) : NULL;
+    Template *template = template_of_key(fields, key, text);
     if (!template)
-        fields_fail(fields, place, "in '%s', %s", key, error->message);
-    else if (!filled)
+        return NULL;
+    g_autofree char *filled = fill(template, "", NULL);
+    if (!filled)
         fields_fail(fields, place, "in '%s', the only slot is {key}; write {{ and }} for plain braces", key);
     else if (which != NEEDLE && which != ANSWER && template_has_slot(template, KEY_SLOT))
         fields_fail(fields, place, "{key} in '%s' would give the answer away", key);

@@ -36,6 +36,13 @@ void task_name_part(Task *task, int count, const char *name) {
     task->label = g_strconcat(task->family, ":", name, NULL);
 }
 
+bool task_cuts_before_question(const Task *task) {
+    for (int i = 0; i < task->protocol_count; i++)
+        if (task->protocols[i] == PROTOCOL_BEFORE_QUESTION)
+            return true;
+    return false;
+}
+
 void sample_name(Sample *sample, const Task *task, char *id) {
     sample->id = id;
     sample->seed = XXH3_64bits_withSeed(id, strlen(id), task->seed);

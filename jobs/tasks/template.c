@@ -40,6 +40,14 @@ Template *template_parse(const char *text, GError **error) {
     return g_memdup2(&template, sizeof template);
 }
 
+Template *template_of_key(Fields *fields, const char *key, const char *text) {
+    g_autoptr(GError) error = NULL;
+    Template *template = template_parse(text, &error);
+    if (error)
+        fields_fail(fields, fields_place(fields, key), "in '%s', %s", key, error->message);
+    return template;
+}
+
 void template_free(Template *template) {
     g_ptr_array_unref(template->parts);
     g_free(template);

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "common/digest.h"
+#include "jobs/settings/fields.h"
 
 typedef struct Template Template;
 
 Template *template_parse(const char *text, GError **error);
+// The same for the text of a task's key, at which it fails.
+Template *template_of_key(Fields *fields, const char *key, const char *text);
 void template_free(Template *template);
 
 void template_digest(const Template *template, Digest *digest);

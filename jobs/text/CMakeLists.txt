@@ -1,5 +1,5 @@
 add_library(longhaul_text STATIC
-  byte_text.c chat_settings.c chat_template.c model_text.c span.c
+  byte_text.c chat_settings.c chat_template.c model_text.c newlines.c span.c
   jinja/builtins.c jinja/filters.c jinja/lexer.c jinja/methods.c jinja/operators.c jinja/parse_expression.c
   jinja/parse_statement.c jinja/parser.c jinja/render.c jinja/template.c jinja/tojson.c jinja/value.c
   tokenizer/added_tokens.c tokenizer/bpe.c tokenizer/byte_level.c tokenizer/component.c tokenizer/decoder.c

@@ -4,8 +4,7 @@
 
 static void add_arguments(Json *arguments, const char *text) {
     g_autoptr(Json) given = text ? json_parse(text, strlen(text), "template_arguments", 1, NULL) : NULL;
-    for (JsonMember member = json_first(given); member.key; member = json_next(member))
-        json_set(arguments, member.key, json_ref(member.value));
+    json_set_all(arguments, given);
 }
 
 Json *chat_settings_arguments(const ChatSettings *settings) {

@@ -95,7 +95,6 @@ GString *chat_template_render(const ChatTemplate *chat, const ChatSettings *sett
     for (JsonMember token = json_first(chat->special_tokens); token.key; token = json_next(token))
         json_set(variables, token.key, json_new_string(json_string(token.value)));
     g_autoptr(Json) arguments = chat_settings_arguments(settings);
-    for (JsonMember argument = json_first(arguments); argument.key; argument = json_next(argument))
-        json_set(variables, argument.key, json_ref(argument.value));
+    json_set_all(variables, arguments);
     return jinja_render(chat->template, variables, error);
 }

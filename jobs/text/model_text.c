@@ -42,8 +42,7 @@ static Json *load_config(const char *folder, GError **error) {
     if (!config || json_has(config, "added_tokens_decoder"))
         return g_steal_pointer(&config);
     g_autoptr(Json) map = load_optional(folder, "special_tokens_map.json", error);
-    for (JsonMember member = json_first(map); member.key; member = json_next(member))
-        json_set(config, member.key, json_ref(member.value));
+    json_set_all(config, map);
     return map ? g_steal_pointer(&config) : NULL;
 }
 

@@ -49,23 +49,19 @@ static void read_prompt(const Task *task, Options *options, Fields *fields) {
                                         form->letters ? "Question: {question}\n{choices}\nAnswer:"
                                                       : "Question: {question}\nAnswer:");
     Place place = fields_place(fields, "prompt");
-    g_autoptr(GError) error = NULL;
-    form->prompt = template_parse(text, &error);
-    if (!form->prompt) {
-        fields_fail(fields, place, "in 'prompt', %s", error->message);
+    form->prompt = template_of_key(fields, "prompt", text);
+    if (!form->prompt)
         return;
-    }
     if (form->letters != template_has_slot(form->prompt, "choices"))
         fields_fail(
             fields, place,
             "'letters: true' and a {choices} in 'prompt' go together: it lists the choices by letter");
     bool has_context = template_has_slot(form->prompt, "context");
-    for (int i = 0; i < task->protocol_count; i++)
-        if (task->protocols[i] == PROTOCOL_BEFORE_QUESTION &&
-            (has_context ? template_ends_with_slot(form->prompt, "context") : !options->shots))
-            fields_fail(fields, place,
-                        "before_question compresses the prompt where {context} ends, or else after the "
-                        "examples, so the task needs {context} and a question after it, or 'shots'");
+    if (task_cuts_before_question(task) &&
+        (has_context ? template_ends_with_slot(form->prompt, "context") : !options->shots))
+        fields_fail(fields, place,
+                    "before_question compresses the prompt where {context} ends, or else after the "
+                    "examples, so the task needs {context} and a question after it, or 'shots'");
 }
 
 // An empty delimiter is a setting of its own.

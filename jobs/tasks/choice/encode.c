@@ -8,13 +8,13 @@
 
 static bool is_blank_token(const ModelText *text, int32_t id) {
     g_autoptr(GString) decoded = model_text_decode(text, &id, 1, true);
-    return span_trim_end((TextSpan){decoded->str, decoded->len}, is_python_space).length == 0;
+    return span_trim_end(span_of_buffer(decoded), is_python_space).length == 0;
 }
 
 // White space at the end of the prompt belongs to the choices.
 static bool encode_prompt(const Question *question, const Prompter *prompter, Protocol protocol,
                           Sample *sample, GError **error) {
-    TextSpan whole = {question->text->str, question->text->len};
+    TextSpan whole = span_of_buffer(question->text);
     bool chat = prompter_uses_chat(prompter);
     g_autoptr(GString) message =
         g_string_new_len(whole.data, (gssize)(chat ? whole : span_trim_end(whole, is_python_space)).length);

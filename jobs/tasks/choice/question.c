@@ -69,8 +69,7 @@ static bool read_answer(Question *question, const QuestionForm *form, const Json
 // A copy of the row whose `choices` is the list as the prompt shows it.
 static Json *list_by_letter(Question *question, const Json *row) {
     Json *copy = json_new_object();
-    for (JsonMember member = json_first(row); member.key; member = json_next(member))
-        json_set(copy, member.key, json_ref(member.value));
+    json_set_all(copy, row);
     g_autoptr(GString) list = g_string_new(NULL);
     for (int i = 0; i < question->count; i++) {
         g_string_append_printf(list, "%s%c. %s", i ? "\n" : "", 'A' + i, question->choices[i]);

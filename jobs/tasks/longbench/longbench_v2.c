@@ -1,10 +1,10 @@
 // LongBench v2's four-way questions, answered directly, by the procedure of its authors.
 #include "jobs/data/location.h"
-#include "jobs/data/newlines.h"
 #include "jobs/data/row.h"
 #include "jobs/data/row_set.h"
 #include "jobs/tasks/longbench/middle.h"
 #include "jobs/tasks/longbench/publisher.h"
+#include "jobs/text/newlines.h"
 #include "jobs/text/span.h"
 
 enum { NEW_TOKENS = 128, OFFICIAL_LIMIT = 120000, OFFICIAL_WINDOW = 131072 };

@@ -1,7 +1,7 @@
 #include "jobs/tasks/passkey/background.h"
 
 #include "jobs/data/location.h"
-#include "jobs/data/newlines.h"
+#include "jobs/text/newlines.h"
 #include "jobs/text/span.h"
 
 typedef struct {

@@ -1,9 +1,9 @@
 #include "jobs/tasks/perplexity/windows.h"
 
 #include "jobs/data/location.h"
-#include "jobs/data/newlines.h"
 #include "jobs/data/row.h"
 #include "jobs/data/rows.h"
+#include "jobs/text/newlines.h"
 #include "jobs/text/span.h"
 
 #include <errno.h>

@@ -83,11 +83,7 @@ static Template *read_template(Fields *fields, const char *key, const char *fall
     bool empty = may_be_empty && json_string_is(item.value, "");
     const char *text = empty ? "" : item.value ? item_text(fields, item) : fallback;
     json_set(fields->resolved, key, json_new_string(text));
-    g_autoptr(GError) error = NULL;
-    Template *template = *text ? template_parse(text, &error) : NULL;
-    if (error)
-        fields_fail(fields, item.place, "in '%s', %s", key, error->message);
-    return template;
+    return *text ? template_of_key(fields, key, text) : NULL;
 }
 
 static bool has_slot(const Template *template, const char *name) {
@@ -111,12 +107,10 @@ static void check_protocols(const Task *task, const RagOptions *options, Fields 
     const Template *user = options->turns[TURN_USER];
     bool can_cut = has_slot(user, RAG_PASSAGES_SLOT) ? !template_ends_with_slot(user, RAG_PASSAGES_SLOT)
                                                      : options->turns[TURN_SYSTEM] != NULL;
-    for (int i = 0; i < task->protocol_count; i++)
-        if (task->protocols[i] == PROTOCOL_BEFORE_QUESTION && !can_cut)
-            fields_fail(
-                fields, fields_place(fields, "prompt"),
-                "before_question compresses the prompt where {reference} ends, or else where 'system' "
-                "does, so it needs one of them and a question after it");
+    if (task_cuts_before_question(task) && !can_cut)
+        fields_fail(fields, fields_place(fields, "prompt"),
+                    "before_question compresses the prompt where {reference} ends, or else where 'system' "
+                    "does, so it needs one of them and a question after it");
 }
 
 static void name_after_retriever(Task *task, const RagOptions *options, Fields *fields) {

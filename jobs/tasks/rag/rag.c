@@ -66,14 +66,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Draft, draft_clear)
 static bool read_row(const Source *source, const Json *row, size_t index, Sample *sample, Draft *draft,
                      GError **error) {
     *draft = (Draft){.row = json_new_object(), .text = {g_string_new(NULL), g_string_new(NULL)}};
-    for (JsonMember member = json_first(row); member.key; member = json_next(member))
-        json_set(draft->row, member.key, json_ref(member.value));
-    const Json *given_id = json_get(row, "id");
-    char *id = given_id ? row_id(row, "id", error) : g_strdup_printf("%zu", index);
-    if (!id)
+    json_set_all(draft->row, row);
+    if (!sample_name_by_row(sample, source->task, row, json_get(row, "id") ? "id" : NULL, index, error))
         return false;
-    sample_name(sample, source->task, id);
-    sample->numeric_id = json_kind(given_id) != JSON_STRING;
     sample->answers = row_answers(row, answers_field(row), error);
     if (!sample->answers ||
         (json_length(json_get(row, CHOICES_FIELD)) && !resolve_choices(draft->row, sample->answers, error)))

@@ -22,19 +22,12 @@ typedef struct {
     int32_t bos; // that the tokenizer adds, or -1
 } Source;
 
-static bool cuts_before_question(const Task *task) {
-    for (int i = 0; i < task->protocol_count; i++)
-        if (task->protocols[i] == PROTOCOL_BEFORE_QUESTION)
-            return true;
-    return false;
-}
-
 static bool check_row(const void *context, const Json *row, size_t index, char **id, GError **error) {
     (void)index, (void)id;
     g_auto(RulerInput) input = {0};
     if (!ruler_input_read(row, &input, error))
         return false;
-    if (!input.question_start && cuts_before_question(context))
+    if (!input.question_start && task_cuts_before_question(context))
         return bad_input(error,
                          "before_question needs to know where the question starts, but 'input' has none "
                          "of RULER's questions and no 'Question:' after a context");

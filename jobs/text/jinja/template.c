@@ -1,4 +1,5 @@
 #include "jobs/text/jinja/syntax.h"
+#include "jobs/text/newlines.h"
 
 enum { MAX_SOURCE_BYTES = 1 << 20 };
 
@@ -18,10 +19,8 @@ void jinja_report(const JinjaTemplate *template, size_t offset, GError **error, 
 
 // Jinja reads every kind of line end as "\n", and drops the last one.
 static GString *unify_line_ends(TextSpan source) {
-    GString *text = g_string_sized_new(source.length);
-    for (size_t i = 0; i < source.length; i++)
-        if (!span_starts_with(span_from(source, i), span_of("\r\n")))
-            g_string_append_c(text, source.data[i] == '\r' ? '\n' : source.data[i]);
+    GString *text = g_string_new_len(source.data, (gssize)source.length);
+    unify_newlines(text);
     return g_string_truncate(text, text->len - span_ends_with(span_of_buffer(text), span_of("\n")));
 }
 

@@ -1,4 +1,4 @@
-#include "jobs/data/newlines.h"
+#include "jobs/text/newlines.h"
 
 void unify_newlines(GString *text) {
     size_t kept = 0;
