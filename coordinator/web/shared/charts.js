@@ -16,7 +16,7 @@
 //   legend   further entries: [{name, style, hollow, dashed}]
 //
 // heatMap({cells: [{x, y, value, tip}], range: [low, high], label, format}) needs categories on both axes.
-// histogram({series: [{name, style, and values: [numbers] or bins: [{from, to, count}]}], rules}) shows shares.
+// histogram({series: [{name, style, values: [numbers]}], rules}) shows shares.
 
 function styledSeries(spec) {
   return spec.series.map((series, i) => ({ ...series, style: series.style ?? i }));
@@ -139,16 +139,14 @@ function evenBins(values, [low, high], count) {
 
 // Outlines, so that several distributions can overlap.
 function histogram(spec) {
-  const pooled = spec.series.flatMap((series) => series.values ?? []);
+  const pooled = spec.series.flatMap((series) => series.values);
   const binCount = Math.min(40, Math.max(8, Math.ceil(Math.sqrt(pooled.length))));
   const outline = (series) => {
-    const bins = series.bins ?? evenBins(series.values, extent(pooled), binCount);
-    const total = bins.reduce((sum, bin) => sum + bin.count, 0);
+    const bins = evenBins(series.values, extent(pooled), binCount);
+    const total = series.values.length;
     const corner = (x, count) => ({ x, y: (100 * count) / total, yRange: [0, (100 * count) / total] });
-    const points = bins.flatMap((bin, i) => [
-      ...(bins[i - 1]?.to === bin.from ? [] : [corner(bin.from, 0)]),
-      corner(bin.from, bin.count), corner(bin.to, bin.count),
-      ...(bins[i + 1]?.from === bin.to ? [] : [corner(bin.to, 0)])]);
+    const points = [corner(bins[0].from, 0),
+      ...bins.flatMap((bin) => [corner(bin.from, bin.count), corner(bin.to, bin.count)]), corner(bins.at(-1).to, 0)];
     return { name: series.name, style: series.style, points, line: true, band: true, marks: false };
   };
   return plot({ ...spec, y: { label: "Share (%)", ...spec.y }, series: spec.series.map(outline) });
