@@ -8,7 +8,7 @@ enum { DEFAULT_DEPTHS = 5 };
 static void add_point(Fields *fields, const char *key, GArray *points, double point) {
     for (guint i = 0; i < points->len && !fields->problem; i++)
         if (g_array_index(points, double, i) == point)
-            fields_fail(fields, fields_place(fields, key), "'%s' lists %g twice", key, point);
+            fields_fail(fields, fields_place(fields, key), "'%s' lists %.10g twice", key, point);
     g_array_append_val(points, point);
     if (points->len > MAX_GRID_SIDE)
         fields_fail(fields, fields_place(fields, key), "'%s' takes at most %d values", key, MAX_GRID_SIDE);

@@ -169,6 +169,7 @@ static void mistakes_are_named_with_their_line(void **state) {
         {HEAD "tasks: [needle:lengths]", "'lengths' must be a whole number"},
         {HEAD "tasks: needle:depths=10,50", "'depths' must be a number from 0 to 1, not 10"},
         {HEAD "tasks: needle:lengths=64,64", "'lengths' lists 64 twice"},
+        {HEAD "tasks: needle:lengths=1048576,1048576", "'lengths' lists 1048576 twice"},
         {HEAD "tasks: needle:top_p=0.9", "no effect on greedy"},
         {HEAD "tasks: [{kind: needle, label: \"a\\e[0m\"}]", "no control characters"},
         {HEAD "tasks: custom:data=x,prompt={a", "write {{ for a plain one"},

@@ -72,6 +72,7 @@ static void bad_grids_and_filler_are_named(void **state) {
     static const char *const cases[][2] = {
         {"depth_max=0.001", "'n_depths' cannot spread 10 values from 0 to 0.001"},
         {"background_len_min=30000", "ends at 20480, below its start"},
+        {"background_len_min=1048576", "below its start, 1048576"},
         {"background_len_max=515", "'n_background_lens' cannot spread"},
         {"retrieval_target_style=city", "unknown retrieval_target_style 'city'"},
         {"retrieval_target_placeholder=KEY", "does not hold"},
