@@ -85,7 +85,9 @@ static uint64_t series_need(const Trial *trial, const Series *series) {
                      .compress_at = point.prompt_tokens,
                      .following = point.new_tokens};
     Request request = {.policy = *trial->other_policy.name ? trial->other_policy : point.policy};
-    return point.batch * prompt_need(trial, &prompt, &request, 1);
+    Trial with_its_attention = *trial;
+    with_its_attention.model = series->setup;
+    return point.batch * prompt_need(&with_its_attention, &prompt, &request, 1);
 }
 
 static uint64_t cache_need(const Trial *trial) {

@@ -63,7 +63,7 @@ static void describe_positions(GString *text, const ModelConfig *config, int mos
                     window);
 }
 
-static void describe_gpu(GString *text, const DeviceFacts *device, uint64_t need) {
+static void describe_gpu(GString *text, const DeviceFacts *device, uint64_t need, bool hopper) {
     g_autofree char *needed = format_bytes((double)need), *size = format_bytes((double)device->gpu_bytes);
     if (device->gpu_bytes)
         append_line(text, "  GPU memory per rank, with these policies and headroom: %s of %s", needed, size);
@@ -72,7 +72,8 @@ static void describe_gpu(GString *text, const DeviceFacts *device, uint64_t need
                     "  GPU memory per rank, with these policies and headroom: %s; --gpu-memory checks it",
                     needed);
     if (device->assumed)
-        append_line(text, "  Planned for a GPU on another host, taken to be Ampere or later%s",
+        append_line(text, "  Planned for a GPU on another host, taken to be %s%s",
+                    hopper ? "Hopper" : "Ampere or later",
                     device->module ? "" : "; estimated without the CUDA module, which cannot be loaded here");
 }
 
@@ -109,7 +110,8 @@ static void describe_model(GString *text, const Plan *plan, const PlannedModel *
     describe_memory(text, facts->memory_need(setup, &model->config, tp, most_tokens), cache_bytes, tp,
                     most_tokens);
     if (model->device.choice != ON_CPU)
-        describe_gpu(text, &model->device, facts->gpu_need(setup, &model->config, tp, cache_bytes));
+        describe_gpu(text, &model->device, facts->gpu_need(setup, &model->config, tp, cache_bytes),
+                     plan_uses_hopper(plan));
     g_string_append_c(text, '\n');
     if (!has_samples)
         return;

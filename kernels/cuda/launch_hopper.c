@@ -50,11 +50,9 @@ static Largest largest_prompt(const Span *spans, int count) {
     return most;
 }
 
-static size_t restaged_bytes(const Heads *heads, Largest most, int spans, bool fp8) {
-    if (fp8)
-        return (size_t)spans * heads->kv_heads * most.fp8_tiles *
-               stage_bytes(FP8_KEYS, tile_width(heads->size), true);
-    return cuda_page_bytes(heads, KEYS, NULL) * 2 * most.packed_pages;
+static size_t fp8_bytes(const Heads *heads, Largest most, int spans) {
+    return (size_t)spans * heads->kv_heads * most.fp8_tiles *
+           stage_bytes(FP8_KEYS, tile_width(heads->size), true);
 }
 
 static void check_served(Gpu *gpu, const Heads *heads, HopperOptions options, Largest most) {
@@ -132,7 +130,10 @@ void cuda_hopper_attention(Device *device, void *out, float *log_sums, const voi
                             .stalled = stall_flag(gpu),
                             .scale = scale_for_size(heads->size)};
     call.restaged = prepare_for_tensor_cores(gpu, &call.attention, spans, count,
-                                             restaged_bytes(heads, most, count, options.fp8));
+                                             options.fp8 ? fp8_bytes(heads, most, count) : 0);
+    // Not scratch, which stays: the engine counts this only while a quantised prompt is being read.
+    if (most.packed_pages)
+        call.restaged = cuda_alloc(device, cuda_page_bytes(heads, KEYS, NULL) * 2 * most.packed_pages);
     if (gpu_failed(gpu))
         return;
     if (most.slots)
@@ -144,4 +145,6 @@ void cuda_hopper_attention(Device *device, void *out, float *log_sums, const voi
     for (int done = 0, each = most.packed_pages ? 1 : count; done < count; done += each)
         attend_prompts(gpu, &call, options, spans + done, each);
     attend_generated(gpu, call.attention, stage_spans(gpu, heads, spans, count, GENERATED));
+    if (most.packed_pages)
+        cuda_free(device, call.restaged);
 }

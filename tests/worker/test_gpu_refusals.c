@@ -67,6 +67,27 @@ static void hopper_attention_runs_only_on_hopper_and_only_when_asked_for(void **
     g_unsetenv("LONGHAUL_EMULATOR_STALLED_GPU");
 }
 
+static long planned_cache_kib(const char *attention, const char *policy) {
+    static const char flag[] = "with these policies: --cache-memory ";
+    g_autoptr(Outcome) outcome =
+        longhaul(ALONE, "plan " JOB "--gpu-memory 80G --attention %s --policy %s", attention, policy);
+    assert_contains(outcome->out, flag);
+    return strtol(strstr(outcome->out, flag) + strlen(flag), NULL, 10);
+}
+
+static void the_layer_that_hopper_attention_unpacks_is_counted(void **state) {
+    (void)state;
+    // 256 tokens of keys and values, in 16 bits.
+    enum { KV_HEADS = 3, HEAD_SIZE = 32, LAYER_KIB = 256 * 2 * KV_HEADS * HEAD_SIZE * 2 / 1024 };
+    assert_in_range(planned_cache_kib("hopper", "flexgen") - planned_cache_kib("flash", "flexgen"), LAYER_KIB,
+                    LAYER_KIB * 3 / 2);
+    assert_int_equal(planned_cache_kib("hopper", "full"), planned_cache_kib("flash", "full"));
+    // Here kivi quantises only after the whole prompt has been read.
+    assert_int_equal(planned_cache_kib("hopper", "kivi"), planned_cache_kib("flash", "kivi"));
+    assert_true(planned_cache_kib("hopper", "kivi --protocol before_question") >=
+                planned_cache_kib("flash", "kivi --protocol before_question") + LAYER_KIB);
+}
+
 static void drivers_and_old_cards_are_named(void **state) {
     (void)state;
     g_setenv("LONGHAUL_EMULATOR_CAPABILITY", "70", true);
@@ -134,6 +155,7 @@ int main(void) {
         cmocka_unit_test_setup(a_run_records_what_it_ran_on, set_up_host),
         cmocka_unit_test_setup(auto_never_takes_the_emulator, set_up_host),
         cmocka_unit_test_setup(hopper_attention_runs_only_on_hopper_and_only_when_asked_for, set_up_host),
+        cmocka_unit_test_setup(the_layer_that_hopper_attention_unpacks_is_counted, set_up_host),
         cmocka_unit_test_setup(drivers_and_old_cards_are_named, set_up_host),
         cmocka_unit_test_setup(a_group_needs_a_card_for_each_rank, set_up_host),
         cmocka_unit_test_setup(ranks_on_one_card_share_its_memory, set_up_host),

@@ -26,6 +26,7 @@ typedef struct {
 struct Policy {
     PolicyInfo info;
     bool needs_totals; // the attention that each entry has received from every query so far
+    bool quantises;
     int (*observed_queries)(const PolicySetting *setting);
     // For the memory plan of a policy that does not score: the most that it allocates for `tokens` in a
     // layer with this window, counted in 16-bit entries.

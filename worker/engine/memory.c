@@ -94,10 +94,23 @@ static uint64_t growth_from(const CacheStore *store, const Sequence *sequence, i
                          lag + (compacted_entries(store, sequence, layer) ? store_window(store, layer) : 0));
 }
 
+// Hopper attention unpacks a layer at a time for the given tokens that read a quantised cache.
+static uint64_t unpacked_layer(const CacheStore *store, const Sequence *sequence) {
+    const Backend *ops = store->device->ops;
+    const PolicyRun *run = &sequence->run;
+    int read = run->cache ? run->cache->position : run->policy->info.own_prefill ? 0 : run->tokens;
+    bool unpacks = ops->attention == ops->hopper_attention && run->policy->quantises &&
+                   (read < run->prompt_tokens || sequence->sample->continuations.count);
+    uint64_t most = 0;
+    for (int layer = 0; unpacks && layer < store->layers; layer++)
+        most = MAX(most, sliding_bytes(store, layer, sequence_limit(sequence), 0));
+    return most;
+}
+
 uint64_t memory_to_come(const CacheStore *store, const Sequence *sequence) {
     const PolicyRun *run = &sequence->run;
     bool yet_to_compress = !run->cache || (run->policy->score && run->budget >= run->tokens);
-    uint64_t bytes = arrays_to_come(store, sequence);
+    uint64_t bytes = arrays_to_come(store, sequence) + unpacked_layer(store, sequence);
     for (int layer = 0; layer < store->layers; layer++) {
         uint64_t in_all =
             compressed_copy(store, sequence, layer) + growth_from(store, sequence, layer, run->tokens);
@@ -120,12 +133,12 @@ uint64_t memory_alone(const CacheStore *store, const Sequence *sequence) {
         copy = in_place ? MAX(copy, own) : copy + own;
         growth += growth_from(store, sequence, layer, run->tokens);
     }
-    return prefill + copy + growth + arrays_to_come(store, sequence);
+    return prefill + copy + growth + arrays_to_come(store, sequence) + unpacked_layer(store, sequence);
 }
 
 double memory_together(const CacheStore *store, const Sequence *sequence, int count) {
     const Policy *policy = sequence->run.policy;
     uint64_t alone = memory_alone(store, sequence);
     uint64_t kept = policy->score || policy->own_entries ? memory_to_come(store, sequence) : alone;
-    return (double)alone + (double)kept * (count - 1);
+    return (double)alone + (double)(kept - unpacked_layer(store, sequence)) * (count - 1);
 }

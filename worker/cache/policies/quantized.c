@@ -49,6 +49,7 @@ const Policy policy_kivi = {
                             [GROUP] = {"group", 32, 16, 64, true},
                             [RESIDUAL] = {"residual", 128, 16, 1 << 20, true}},
              .objection = objection},
+    .quantises = true,
     .own_entries = own_entries,
     .start = start_kivi,
     .after_step = pack_older_entries,
@@ -60,6 +61,7 @@ const Policy policy_flexgen = {
              .own_prefill = true,
              .parameters = {[BITS] = {"bits", 4, 2, 8, true}, [GROUP] = {"group", 32, 16, 64, true}},
              .objection = objection},
+    .quantises = true,
     .own_entries = own_entries,
     .start = start_flexgen,
 };
