@@ -57,9 +57,9 @@ DEVICE void each_query_chunk(const AttentionArguments &call, const Span &span, i
     UNROLLED
     for (int row = 0; row < ROWS; row += STEP) {
         bool exists = (unsigned)token < (unsigned)rows;
-        unsigned offset =
-            exists ? (token * heads.kv_heads * heads.group + member) * heads.size + index * CHUNK : 0;
-        copy(row + own, index, queries + offset, exists);
+        // A benchmark's span is a whole sequence, whose values can be too many to count in 32 bits.
+        unsigned chunk = exists ? ((unsigned)token * heads.kv_heads * heads.group + member) * (heads.size / CHUNK) + index : 0;
+        copy(row + own, index, (const uint4 *)queries + chunk, exists);
         member += members_a_step;
         token += tokens_a_step + (member >= heads.group);
         member -= member >= heads.group ? heads.group : 0;
