@@ -50,7 +50,7 @@ limited() {
 last_line() {
     {
         grep -ah '[[:alnum:]]' "$@"
-        sed -n -e 's/^longhaul: //p' -e 's/^  task .*, policy //p' "$@"
+        sed -n -e 's/^longhaul: //p' -e 's/^  task .*, policy //p' -e 's/^  task [^:]*: //p' "$@"
     } | tail -n 1 | tr -c '[:print:]\n' ' '
 }
 

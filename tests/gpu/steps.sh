@@ -271,19 +271,25 @@ race() {
         limited "$(sized "$2" 900)" "$python" -B "$root/tests/gpu/races.py" "$1" --build "$build" \
             --libraries "$libraries" --model "$work/8b" --dtype "$half" --work "$work/$1" "${flags[@]}" || status=$?
         grep -a $'\t' "$work/output" | tee -a "$work/rows" | show_progress
-        ((status == 0)) || row "$1" "$said" "" FAIL
+        ((status == 0)) || row "$1${attention:+ with $attention}" "$said" "" FAIL
     fi
+    return $status
+}
+
+# hopper_race NAME SECONDS NEEDED_GIB: a fault in the Hopper kernel must not cost the portable kernel's figures.
+hopper_race() {
+    attention=hopper race "$@" --hopper || race "$@"
 }
 
 step_attention() {
-    local flags=()
-    ! needs_hopper "hopper 16K causal" "hopper 32K unmasked" || flags=(--hopper)
-    race attention 90 4 "${flags[@]}"
+    local runner=race
+    ! needs_hopper "hopper 16K causal" "hopper 32K unmasked" || runner=hopper_race
+    $runner attention 90 4
 }
 
 # evaluation_race NAME SECONDS NEEDED_GIB: there is time for it with one attention only.
 evaluation_race() {
-    if ((!portable)) && needs_hopper "$1 with hopper"; then race "$@" --hopper; else race "$@"; fi
+    if ((!portable)) && needs_hopper "$1 with hopper"; then hopper_race "$@"; else race "$@"; fi
 }
 
 step_backward() { race backward 60 8; }
