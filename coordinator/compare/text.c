@@ -102,7 +102,9 @@ static void add_figures(Columns *columns, const Json *row) {
     columns_add(columns, "%.5g", json_number_in(row, "a"));
     columns_add(columns, "%.5g", json_number_in(row, "b"));
     columns_add(columns, timing ? "%.3f" : "%+.4g", json_number_in(row, timing ? "ratio" : "delta"));
-    if (interval)
+    if (timing && high >= 1e4) // two noisy rounds can give hundreds of digits
+        columns_add(columns, "%.3f to %.1e", low, high);
+    else if (interval)
         columns_add(columns, timing ? "%.3f to %.3f" : "%+.4g to %+.4g", low, high);
     else
         columns_add(columns, "-");
