@@ -43,10 +43,12 @@ static const ModelSetup *resolve(Planner *planner, const char *dtype, const char
     *setup = (ModelSetup){
         .device = g_strdup(planner->job->device), .dtype = g_strdup(dtype), .attention = g_strdup(attention)};
     g_hash_table_insert(planner->answers, question, setup);
-    return planner->facts->resolve_device(setup, &(ModelConfig){.head_size = head_size}, planner->destination,
-                                          &planner->timings->device, error)
-               ? setup
-               : NULL;
+    if (planner->facts->resolve_device(setup, &(ModelConfig){.head_size = head_size}, planner->destination,
+                                       &planner->timings->device, error))
+        return setup;
+    if (strcmp(attention, planner->job->attention) != 0 || strcmp(dtype, planner->job->dtype) != 0)
+        g_prefix_error(error, "its own keys override --attention and --dtype: ");
+    return NULL;
 }
 
 static Measurement first_round(const Series *series) {
