@@ -10,6 +10,7 @@
 #include <glib/gstdio.h>
 #include <string.h>
 #include <time.h>
+#include <utime.h>
 
 #define FOLDER "manifests"
 
