@@ -33,11 +33,11 @@ static void read_count(Axis *axis, Fields *fields, const char *key, double fines
     count = MAX(count, 2); // upstream takes both ends of a range, even for a count of 1
     axis->count = axis->least == axis->most ? 1 : count;
     if (axis->least > axis->most)
-        fields_fail(fields, fields_place(fields, key), "the range of '%s' ends at %.10g, below its start, %.10g",
-                    key, axis->most, axis->least);
+        fields_fail(fields, fields_place(fields, key),
+                    "the range of '%s' ends at %.10g, below its start, %.10g", key, axis->most, axis->least);
     else if (axis->least < axis->most && (axis->most - axis->least) / (count - 1) < finest_step)
-        fields_fail(fields, fields_place(fields, key), "'%s' cannot spread %d values from %.10g to %.10g", key,
-                    count, axis->least, axis->most);
+        fields_fail(fields, fields_place(fields, key), "'%s' cannot spread %d values from %.10g to %.10g",
+                    key, count, axis->least, axis->most);
 }
 
 static double axis_value(Axis axis, size_t index) {
