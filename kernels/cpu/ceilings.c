@@ -46,7 +46,7 @@ static void read_share(const void *context, int task, int thread) {
     const char *data = (const char *)reading->data;
     for (const char *page = data + first * READ_UNIT; page < data + end * READ_UNIT; page += MEMORY_PAGE) {
         for (size_t at = 0; at < MEMORY_PAGE; at += sizeof(Vec)) {
-            if (at % (MEMORY_PAGE / PRIMED_BYTES * CACHE_LINE) == 0)
+            if (at % ((size_t)MEMORY_PAGE / PRIMED_BYTES * CACHE_LINE) == 0)
                 prefetch((uintptr_t)page + MEMORY_PAGE + at / (MEMORY_PAGE / PRIMED_BYTES));
             seen |= (Bits)vec_load((const float *)(page + at));
         }

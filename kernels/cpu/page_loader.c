@@ -31,9 +31,10 @@ INLINE void unpack_as(bool down_columns, float *out, const PackedLayout *layout,
             size_t group = (first >> row_shift) * across + (column >> column_shift);
             for (int row = 0; row < count; row++, packed >>= bits, to += width, group += down) {
                 Vec codes = __builtin_convertvector((Ints)(packed & ((1u << bits) - 1)), Vec);
-                vec_store(to, down_columns
-                                  ? vec_fma(codes, vec_load(steps + group), vec_load(minimums + group))
-                                  : vec_fma(codes, vec_splat(steps[group]), vec_splat(minimums[group])));
+                const float *step = steps + group, *minimum = minimums + group;
+                // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it supposes a page with no groups
+                Vec scale = down_columns ? vec_load(step) : vec_splat(*step);
+                vec_store(to, vec_fma(codes, scale, down_columns ? vec_load(minimum) : vec_splat(*minimum)));
             }
         }
     }
