@@ -8,7 +8,7 @@
 
 #define WORD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 #define OTHER_NAMES " (if it is another program's, add it to tests/docs/other_names.txt)"
-#define FLAG "(?<![\\w-])(--[a-z][a-z-]*)"
+#define FLAG "(?<![\\w-])(--[a-z][a-z0-9-]*)"
 #define VARIABLE "\\b(LONGHAUL_[A-Z0-9_]+)"
 #define FOLDERS "(?:\\.ci|cluster|cmake|common|coordinator|docs|jobs|kernels|tests|worker)"
 // One with a wildcard or a placeholder in capitals counts up to its last plain folder.
