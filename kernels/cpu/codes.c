@@ -159,8 +159,8 @@ void multiply_codes(Rows out, const float *sorted, int rows, const Part *part, i
     Rows in = {(float *)sorted, sorted_width(part)};
     for (; rows >= TILE_ROWS; rows -= TILE_ROWS) {
         multiply_runs(TILE_ROWS, out, in, &walk);
-        out.data += TILE_ROWS * out.stride;
-        in.data += TILE_ROWS * in.stride;
+        out = rows_from(out, TILE_ROWS);
+        in = rows_from(in, TILE_ROWS);
     }
     if (rows == 1)
         multiply_one_row(out, in, &walk);
