@@ -91,7 +91,9 @@ bool seat_test_once(const Seat *seat, const Backend *backend, Dtype operand, GEr
         return seat_test(seat, backend, operand, error);
     g_autofree char *pass =
         g_strdup_printf("%s/%s-%d-%s-%s", folder, backend->name, seat->ordinal, dtype_name(operand),
-                        backend->attention == backend->eager_attention ? "eager" : "tiled");
+                        backend->attention == backend->eager_attention    ? "eager"
+                        : backend->attention == backend->hopper_attention ? "hopper"
+                                                                          : "flash");
     if (g_file_test(pass, G_FILE_TEST_EXISTS))
         return true;
     return seat_test(seat, backend, operand, error) && g_file_set_contents(pass, "", 0, error);
